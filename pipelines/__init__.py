@@ -1,0 +1,1 @@
+"""From ICU source files to cohorts, models and a report."""

@@ -1,0 +1,21 @@
+"""Errors that a user can act on. They are shown as one message, without a traceback."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class PaveError(Exception):
+    """Bad input, a bad setting or a study that cannot be built as asked."""
+
+
+class RefusedError(PaveError):
+    """The same inputs would be refused again, so the step is not retried until they change."""
+
+
+def unknown(what: str, name: str, known: Iterable[str]) -> str:
+    """Say that `name` is not known, and which known name is nearest."""
+    choices = sorted(known)
+    nearest = get_close_matches(name, choices, n=1, cutoff=0)
+    hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
+    listing = f" Known: {', '.join(choices)}." if 1 < len(choices) <= 20 else ""
+    return f"Unknown {what} {name!r}.{hint}{listing}"
