@@ -1,0 +1,1 @@
+"""PAVE: pattern attention with value embedding (Kamal et al., 2020)."""
