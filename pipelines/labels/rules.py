@@ -1,0 +1,70 @@
+"""The label rules, each with the SQL and the settings that it depends on. Light to import."""
+
+from dataclasses import dataclass, field
+
+from pipelines.labels.settings import LabelSettings
+
+ELIGIBILITY_SQL = "labels/eligibility.sql"
+
+
+@dataclass(frozen=True)
+class Rule:
+    title: str
+    sql_files: tuple[str, ...]
+    """Run in order, after ELIGIBILITY_SQL. The last creates the table `judged`."""
+    settings: tuple[str, ...] = ()
+    renamed: dict[str, str] = field(default_factory=dict)
+    """Settings that the SQL knows by another name: that name, then the setting's."""
+
+
+_SIRS_SETTINGS = (
+    "min_criteria",
+    "fever_above",
+    "heart_rate_above",
+    "respiratory_rate_above",
+    "paco2_below",
+    "wbc_above",
+    "wbc_below",
+    "bands_above",
+    "rates_valid_hours",
+    "temperature_valid_hours",
+    "paco2_valid_hours",
+    "blood_count_valid_hours",
+)
+
+RULES = {
+    "mortality": Rule(
+        "Death in the ICU",
+        ("labels/mortality.sql",),
+        ("death_after_exit_hours", "heart_rate_after_death_hours"),
+    ),
+    "hospital_mortality": Rule(
+        "Death in hospital", ("labels/hospital_mortality.sql",), ("heart_rate_after_death_hours",)
+    ),
+    "sirs": Rule(
+        "SIRS",
+        ("labels/no_suspicions.sql", "labels/sirs_moments.sql", "labels/sirs.sql"),
+        _SIRS_SETTINGS,
+        {"cold_below": "sirs_cold_below"},
+    ),
+    "sepsis2": Rule(
+        "Sepsis-2 (SIRS with suspected infection)",
+        ("labels/suspicions.sql", "labels/sirs_moments.sql", "labels/sepsis2.sql"),
+        (
+            *_SIRS_SETTINGS,
+            "antibiotic_before_culture_hours",
+            "antibiotic_after_culture_hours",
+            "sirs_after_suspicion_hours",
+            "suspicion_before_entry_hours",
+            "precise_onsets_only",
+        ),
+        {"cold_below": "sepsis2_cold_below"},
+    ),
+    "recorded": Rule("Outcome recorded by the source", ("labels/recorded.sql",)),
+}
+
+
+def rule_settings(rule: str, settings: LabelSettings) -> dict[str, float | bool]:
+    """The settings that `rule` depends on. Its SQL sees no others."""
+    names = ("min_age", *RULES[rule].settings, *RULES[rule].renamed.values())
+    return {name: getattr(settings, name) for name in names}

@@ -1,0 +1,76 @@
+-- Cultures and systemic antibacterials, the two halves of a suspicion of infection.
+-- The words that decide are in infection_terms.csv, and the items of timed doses in mimic_items.csv.
+
+-- A file has millions of rows but few spellings, so each spelling is matched once.
+CREATE TEMP TABLE term_matches AS
+WITH spellings (role, spelling) AS (
+    SELECT DISTINCT 'not_culture', spec_type_desc FROM raw_microbiologyevents
+    UNION ALL
+    SELECT DISTINCT 'local_route', route FROM raw_prescriptions
+    UNION ALL
+    SELECT unnest(['antibacterial', 'local_form']), drug FROM (SELECT DISTINCT drug FROM raw_prescriptions)
+),
+
+patterns AS (
+    SELECT role, string_agg(pattern, '|') AS pattern FROM infection_terms GROUP BY role
+)
+
+SELECT role, spelling FROM spellings JOIN patterns USING (role) WHERE regexp_matches(lower(spelling), pattern);
+
+CREATE TEMP MACRO is_term(text, wanted_role) AS
+text IN (SELECT spelling FROM term_matches WHERE role = wanted_role);
+
+CREATE TEMP TABLE checked_cultures AS
+SELECT
+    hadm_id,
+    coalesce(charttime, chartdate::DATE::TIMESTAMP) AS time,
+    charttime IS NOT NULL AS timed,
+    spec_type_desc AS specimen,
+    CASE
+        WHEN is_term(spec_type_desc, 'not_culture') THEN 'screening swab or not a culture'
+        WHEN hadm_id IS NULL OR time IS NULL THEN 'no admission or no date'
+        -- A culture has a row for each organism and each drug tested against it.
+        WHEN row_number() OVER (PARTITION BY hadm_id, charttime, chartdate, spec_type_desc) > 1 THEN 'repeat'
+    END AS dropped_by
+FROM raw_microbiologyevents;
+
+CREATE TEMP TABLE checked_antibiotics AS
+WITH doses AS (
+    SELECT
+        hadm_id,
+        starttime AS time,
+        true AS timed,
+        label AS drug,
+        CASE WHEN lower(statusdescription) = 'rewritten' THEN 'rewritten' END AS dropped_by
+    FROM raw_inputevents_mv
+    JOIN mimic_items USING (itemid)
+),
+
+dosed_days AS (
+    SELECT DISTINCT hadm_id, time::DATE AS day FROM doses WHERE dropped_by IS NULL
+),
+
+orders AS (
+    SELECT
+        ordered.hadm_id,
+        startdate::DATE::TIMESTAMP AS time,
+        false AS timed,
+        drug,
+        CASE
+            WHEN is_term(route, 'local_route') OR is_term(drug, 'local_form') THEN 'not systemic'
+            WHEN dosed_days.day IS NOT NULL THEN 'replaced by a timed dose'
+        END AS dropped_by
+    FROM raw_prescriptions AS ordered
+    LEFT JOIN dosed_days ON ordered.hadm_id = dosed_days.hadm_id AND startdate::DATE = dosed_days.day
+    WHERE is_term(drug, 'antibacterial')
+)
+
+SELECT * REPLACE (if(hadm_id IS NULL OR time IS NULL, 'no admission or no date', dropped_by) AS dropped_by)
+FROM (FROM doses UNION ALL FROM orders);
+
+INSERT INTO cultures SELECT * EXCLUDE (dropped_by) FROM checked_cultures WHERE dropped_by IS NULL ORDER BY ALL;
+INSERT INTO quality FROM tally('cultures', 'checked_cultures');
+
+INSERT INTO antibiotics
+SELECT * EXCLUDE (dropped_by) FROM checked_antibiotics WHERE dropped_by IS NULL ORDER BY ALL;
+INSERT INTO quality FROM tally('antibiotics', 'checked_antibiotics');

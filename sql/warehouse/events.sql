@@ -1,0 +1,40 @@
+-- Several values of one variable at one time become their median, available when the last of them was.
+-- median() keeps every value in memory, so it sees only the rare groups of three or more.
+CREATE TEMP TABLE merged AS
+SELECT
+    stay_key,
+    time,
+    variable_key,
+    max(available_time) AS available_time,
+    (min(value) + max(value)) / 2 AS midpoint,
+    count(value)::INTEGER AS readings
+FROM checked
+WHERE dropped_by IS NULL
+GROUP BY stay_key, time, variable_key;
+
+CREATE TEMP TABLE medians AS
+SELECT stay_key, time, variable_key, median(value) AS median
+FROM checked
+SEMI JOIN (FROM merged WHERE readings > 2) USING (stay_key, time, variable_key)
+WHERE dropped_by IS NULL
+GROUP BY stay_key, time, variable_key;
+
+INSERT INTO events
+SELECT
+    linking.stay_id,
+    time,
+    merged.available_time,
+    concepts.variable,
+    -- The middle of two values needs a third decimal at most; the rest is floating-point noise.
+    round(coalesce(medians.median, merged.midpoint), 3)
+FROM merged
+LEFT JOIN medians USING (stay_key, time, variable_key)
+JOIN linking USING (stay_key)
+JOIN concepts USING (variable_key)
+ORDER BY stay_key, time, variable_key;
+
+INSERT INTO variables
+SELECT variable, title, unit, normal_low, normal_high, is_vital
+FROM concepts
+WHERE variable_key IN (SELECT DISTINCT variable_key FROM merged)
+ORDER BY variable;
