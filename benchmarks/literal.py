@@ -32,8 +32,8 @@ class LiteralPave(PaveNetwork):
     def _sinusoid(self, x: Tensor) -> Tensor:
         k = self.event.embedding_dim
         j = torch.arange(k, device=x.device)
-        angle = x[:, :, None].to(self.event.weight.dtype) * j / k
-        return torch.where(j % 2 == 0, angle.sin(), angle.cos())
+        quarter_turn = j % 2 * torch.pi / 2  # makes the odd dimensions cosines
+        return torch.sin(x[:, :, None] * (j / k) + quarter_turn).to(self.event.weight.dtype)
 
     def _queries_keys_values(self, batch: Batch) -> tuple[Tensor, Tensor, Tensor]:
         v_t = self._sinusoid(batch.times)  # equation 1

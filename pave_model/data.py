@@ -184,6 +184,8 @@ def _event_arrays(events: pa.Table, sample_id: np.ndarray) -> dict[str, Any]:
     text = text.unify_dictionaries().combine_chunks()
     variables = sorted(text.dictionary.take(pc.unique(text.indices)).to_pylist())
     codes = pc.index_in(text.dictionary, pa.array(variables, pa.string())).take(text.indices)
+    if "time" in events.column_names and pa.types.is_integer(events["time"].type):
+        raise ModelError("The events' time column holds plain numbers, where timestamps are needed.")
     time = _column(events, "events", "time", pa.timestamp("us")).cast(pa.int64())
     value = _column(events, "events", "value", pa.float64(), nulls=True)
     keys = [column.to_numpy() for column in (owner, time, codes, value)]
