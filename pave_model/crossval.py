@@ -66,7 +66,7 @@ def cross_validate(
                 device=training.device,
                 on_epoch=partial(report, run),
             )
-            save_round(folder, Round(run, model, split[1], split[2]), recipe)
+            save_round(folder, Round(run, model, recipe, split[1], split[2]))
         # Scoring with the saved model makes a resumed run the same as an unbroken one.
         model = load_round(saved_rounds(folder)[run], training.device).model
         scores = model.predict(test)

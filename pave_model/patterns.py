@@ -37,10 +37,11 @@ def explain_patterns(
 
     Writes `contributions.parquet` and `patterns.parquet`. `data` is the cross-validated cohort.
     """
-    if data.fold is None:
-        raise ModelError("The samples need their fold column, to find the rounds that tested them.")
+    rounds, digest = load_rounds(model_folder, device), data.digest()
+    if data.fold is None or any(each.recipe["data"] != digest for each in rounds):
+        raise ModelError(f"The model in {model_folder} was cross-validated on another cohort.")
     tests: list[tuple[int, PatternModel, np.ndarray]] = []
-    for each in load_rounds(model_folder, device):
+    for each in rounds:
         if not isinstance(each.model, PatternModel):
             raise ModelError(f"The model in {model_folder} has no patterns.")
         tests.append((each.run, each.model, np.isin(data.fold, each.test_folds)))

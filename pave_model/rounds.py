@@ -17,6 +17,7 @@ from pave_model.registry import model_class
 class Round:
     run: int
     model: Model
+    recipe: dict[str, Any]  # what it was trained from: the model's name, settings, seed, data hash
     validation_folds: list[int]
     test_folds: list[int]
 
@@ -37,16 +38,16 @@ def saved_rounds(folder: Path) -> dict[int, Path]:
     return dict(sorted((int(path.name), path) for path in paths if path.name.isdecimal()))
 
 
-def save_round(folder: Path, trained: Round, recipe: dict[str, Any]) -> None:
+def save_round(folder: Path, trained: Round) -> None:
     with published(folder / "rounds" / str(trained.run)) as partial:
         partial.mkdir()
         trained.model.save(partial)
         folds = {"validation_folds": trained.validation_folds, "test_folds": trained.test_folds}
-        write_document(partial / "round.json", {"recipe": recipe, **folds})
+        write_document(partial / "round.json", {"recipe": trained.recipe, **folds})
 
 
 def read_recipe(path: Path) -> dict[str, Any]:
-    """What a saved round was trained from: the model's name, settings, seed and data hash."""
+    """A saved round's recipe, without loading its model."""
     recipe: dict[str, Any] = read_document(path / "round.json")["recipe"]
     return recipe
 
@@ -54,7 +55,7 @@ def read_recipe(path: Path) -> dict[str, Any]:
 def load_round(path: Path, device: str = "auto") -> Round:
     saved = read_document(path / "round.json")
     model = model_class(saved["recipe"]["model"]).load(path, device)
-    return Round(int(path.name), model, saved["validation_folds"], saved["test_folds"])
+    return Round(int(path.name), model, saved["recipe"], saved["validation_folds"], saved["test_folds"])
 
 
 def load_rounds(folder: str | Path, device: str = "auto") -> list[Round]:

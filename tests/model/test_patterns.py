@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from benchmarks.literal import LiteralPave
-from pave_model import cross_validate, explain_patterns, load_rounds, patterns
+from pave_model import ModelError, cross_validate, explain_patterns, load_rounds, patterns
 from pave_model.batching import Streams
 from pave_model.findings import findings_of
 from pave_model.pave import attention
@@ -78,9 +78,11 @@ def test_shifting_every_u_by_c_changes_no_effect(through, stream_data, first_rou
             # Every embedding moves by a vector that adds c to u and leaves V W_p alone.
             # The query bias undoes its effect on Q, and on K it has none.
             heads = torch.cat([network.W_h.weight, network.W_p.weight]) @ network.W_V.weight
-            step, time = c * torch.linalg.pinv(heads)[:, 0], network.sinusoids
+            step = c * torch.linalg.pinv(heads)[:, 0]
             network.W_Q.bias -= network.W_Q.weight @ step
-            time[0] += torch.linalg.solve(network.W_qt.weight, step)
+            step = torch.linalg.solve(network.W_qe.weight, step)
+            network.W_e.bias += step
+            network.event.weight[network.measured :] += step
         network.W_h.bias -= 2 * c
     shifted = first_round.centred_on(training_controls(stream_data))
     moved = shifted.centre.events - first_round.centre.events
@@ -120,3 +122,10 @@ def test_the_table_summarises_the_contributions_and_counts_each_patient_once(tmp
 def test_the_planted_finding_has_the_largest_effect(stream_data, trained_folder, tmp_path):
     ranked = explain_patterns(trained_folder, stream_data, tmp_path)
     assert "v0 very high" in ranked.sort_by([("effect", "descending")])["pattern"][0].as_py()
+
+
+def test_another_cohort_is_refused_since_its_folds_may_have_been_trained_on(
+    stream_data, trained_folder, tmp_path
+):
+    with pytest.raises(ModelError, match="another cohort"):
+        explain_patterns(trained_folder, replace(stream_data, fold=2 - stream_data.fold), tmp_path)
