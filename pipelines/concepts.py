@@ -10,6 +10,7 @@ from pipelines.resources import sql_path
 from pipelines.section import Section
 from pipelines.sources.text_layout import read_records
 
+LIMITS = ("plausible_low", "plausible_high", "normal_low", "normal_high")
 ItemIds = Annotated[
     tuple[int, ...], BeforeValidator(lambda ids: ids.split() if isinstance(ids, str) else ids)
 ]
@@ -39,7 +40,7 @@ class Concept(Section):
 
 
 def load_concepts(extra: Path | None = None) -> list[Concept]:
-    """The built-in concepts and those of a user's table, whose rows replace built-in ones of the same name."""
+    """The built-in concepts and a user's own, which replace built-in ones of the same name."""
     concepts = _read(sql_path("concepts.csv")) | (_read(extra) if extra else {})
     owners: dict[int, str] = {}
     for concept in concepts.values():
@@ -54,11 +55,11 @@ def load_concepts(extra: Path | None = None) -> list[Concept]:
 
 def _read(path: Path) -> dict[str, Concept]:
     concepts: dict[str, Concept] = {}
-    for number, record in enumerate(read_records(path, ["variable"], numbers=_LIMITS), start=1):
+    for number, record in enumerate(read_records(path, ["variable"], numbers=LIMITS), start=1):
         for column in sorted(record.keys() - Concept.model_fields.keys()):
             raise PaveError(f"{path}: {unknown('column', column, Concept.model_fields)}")
         try:
-            concept = Concept.model_validate({"title": record.get("variable")} | record, strict=False)
+            concept = Concept.model_validate({"title": record.get("variable")} | record)
         except ValidationError as error:
             problem = error.errors()[0]
             column = "".join(f", column {name}" for name in problem["loc"][:1])
@@ -67,6 +68,3 @@ def _read(path: Path) -> dict[str, Concept]:
             raise PaveError(f"{path} defines {concept.variable} twice.")
         concepts[concept.variable] = concept
     return concepts
-
-
-_LIMITS = ("plausible_low", "plausible_high", "normal_low", "normal_high")

@@ -11,7 +11,7 @@ from pathlib import Path
 import polars as pl
 
 from pipelines.database import connect
-from pipelines.labels.rules import ELIGIBILITY_SQL, RULES, rule_settings
+from pipelines.labels.rules import RULES, rule_settings
 from pipelines.labels.settings import LabelSettings
 from pipelines.resources import sql_text
 
@@ -32,7 +32,7 @@ def build_labels(warehouse: Path, task: str, rule: str, settings: LabelSettings)
     with connect(warehouse) as connection:
         for name, value in variables.items():
             connection.execute(f"SET VARIABLE {name} = ?", [value])
-        for name in (ELIGIBILITY_SQL, *RULES[rule].sql_files):
+        for name in RULES[rule].sql_files:
             connection.execute(sql_text(name))
         stays = connection.sql("FROM judged JOIN eligibility USING (stay_id) ORDER BY stay_id").pl()
 

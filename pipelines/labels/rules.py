@@ -4,17 +4,19 @@ from dataclasses import dataclass, field
 
 from pipelines.labels.settings import LabelSettings
 
-ELIGIBILITY_SQL = "labels/eligibility.sql"
-
 
 @dataclass(frozen=True)
 class Rule:
     title: str
-    sql_files: tuple[str, ...]
-    """Run in order, after ELIGIBILITY_SQL. The last creates the table `judged`."""
+    own_sql: tuple[str, ...]
+    """Run in order. The last creates the table `judged`."""
     settings: tuple[str, ...] = ()
     renamed: dict[str, str] = field(default_factory=dict)
     """Settings that the SQL knows by another name: that name, then the setting's."""
+
+    @property
+    def sql_files(self) -> tuple[str, ...]:
+        return ("labels/eligibility.sql", *self.own_sql)
 
 
 _SIRS_SETTINGS = (

@@ -7,7 +7,7 @@ from pydantic import Field
 from pipelines.section import Section
 
 Hours = Annotated[float, Field(ge=0, le=24 * 365)]
-Limit = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+Limit = Annotated[float, Field(ge=0)]
 
 
 class LabelSettings(Section):

@@ -2,16 +2,16 @@
 -- inclusive), timed at the earlier of the two. Every stay gets all the suspicions of its admission.
 --
 -- Where either has only a date, they are paired by date and the suspicion is not precise. On one day, it is
--- timed at the one that has a time; across days, at the start of the earlier day.
+-- timed at the one that has a time; across days, at the earlier one, which is the start of its day if it has none.
 CREATE TEMP TABLE suspicions AS
 WITH pairs AS (
     SELECT
         admission_id,
         cultures.timed AND antibiotics.timed AS precise,
         CASE
-            WHEN precise THEN least(cultures.time, antibiotics.time)
-            WHEN cultures.time::DATE = antibiotics.time::DATE THEN greatest(cultures.time, antibiotics.time)
-            ELSE least(cultures.time, antibiotics.time)::DATE::TIMESTAMP
+            WHEN NOT precise AND cultures.time::DATE = antibiotics.time::DATE
+                THEN greatest(cultures.time, antibiotics.time)
+            ELSE least(cultures.time, antibiotics.time)
         END AS suspected_at,
         cultures.time AS culture_time,
         cultures.specimen,
