@@ -22,7 +22,7 @@ from pipelines.progress import progress_bar
 from pipelines.sources.cells import ARROW_TYPES, BadRowError, Kind, convert
 from pipelines.sources.text_layout import Header, open_bytes, read_header
 
-BLOCK_BYTES = 2 << 20
+BLOCK_BYTES = 4 << 20
 MAX_LINES_IN_A_VALUE = 1000
 MAX_PARSERS = 6  # More would only wait for the one thread that inflates.
 
