@@ -43,6 +43,8 @@ class PaveNetwork(nn.Module):
         self.measured = measured
         self.register_buffer("sinusoids", sinusoid_coefficients(width), persistent=False)
         self.event = nn.Embedding(measured + boolean, width)
+        # At PyTorch's unit scale the embeddings drown out the values, and training stalls.
+        nn.init.normal_(self.event.weight, std=0.3)
         self.demographic = nn.Embedding(DEMOGRAPHIC_GROUPS, width)
         nn.init.zeros_(self.demographic.weight)  # a group that training never sees adds no noise
         self.W_v = nn.Linear(width, width, bias=False)
