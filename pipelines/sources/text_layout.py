@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from io import BufferedIOBase
 from pathlib import Path
 
-from isal import igzip, igzip_lib
+from isal import igzip, isal_zlib
 
 from pipelines.errors import PaveError
 
@@ -49,7 +49,7 @@ def open_bytes(path: Path) -> Iterator[tuple[BufferedIOBase, Callable[[], int]]]
                     raise
         except EOFError as error:
             raise PaveError(f"{path} is cut off: its gzip data ends early. Download it again.") from error
-        except (igzip.BadGzipFile, igzip_lib.IsalError) as error:
+        except (igzip.BadGzipFile, isal_zlib.error) as error:  # type: ignore[misc]
             raise PaveError(f"{path} is corrupt or not a gzip file ({error}). Download it again.") from error
 
 
