@@ -15,6 +15,7 @@ from pave_model.files import read_document, read_table
 
 GENDERS = ("F", "M")  # any other text, or none, has the code after these
 _SAMPLE_FIELDS = ("sample_id", "subject", "age", "gender", "label", "fold")
+_CODED_TEXT = pa.dictionary(pa.int32(), pa.string())
 _EVENT_FIELDS = ("variable", "time", "value")
 
 
@@ -138,8 +139,11 @@ def offsets_of(lengths: np.ndarray) -> np.ndarray:
 def _column(table: pa.Table, what: str, name: str, kind: pa.DataType, nulls: bool = False) -> Any:
     if name not in table.column_names:
         raise ModelError(f"The {what} have no {name} column.")
+    column = table[name]
     try:
-        column = table[name].cast(kind)
+        if kind in (pa.string(), _CODED_TEXT):  # Polars' string views cast only to their own layout
+            column = column.cast(_CODED_TEXT if pa.types.is_dictionary(column.type) else pa.string())
+        column = column.cast(kind)
     except pa.ArrowException as error:
         raise ModelError(f"The {what}' {name} column cannot be read as {kind}.") from error
     if column.null_count and not nulls:
@@ -180,7 +184,7 @@ def _event_arrays(events: pa.Table, sample_id: np.ndarray) -> dict[str, Any]:
     owner = pc.index_in(_column(events, "events", "sample_id", pa.int64()), pa.array(sample_id))
     if owner.null_count:
         raise ModelError(f"{owner.null_count} events have a sample_id that no sample has.")
-    text = _column(events, "events", "variable", pa.dictionary(pa.int32(), pa.string()))
+    text = _column(events, "events", "variable", _CODED_TEXT)
     text = text.unify_dictionaries().combine_chunks()
     variables = sorted(text.dictionary.take(pc.unique(text.indices)).to_pylist())
     codes = pc.index_in(text.dictionary, pa.array(variables, pa.string())).take(text.indices)

@@ -39,11 +39,17 @@ def test_a_bad_file_is_named(folder, name, missing):
         Dataset.read(folder)
 
 
-def test_the_order_and_encoding_of_events_do_not_matter():
+@pytest.mark.parametrize("text", [pa.string_view(), pa.large_string()])
+@pytest.mark.parametrize("coded", [False, True])
+def test_the_order_and_encoding_of_events_do_not_matter(text, coded):
+    def recoded(column):
+        return column.cast(text).dictionary_encode() if coded else column.cast(text)
+
     samples, events = tables([300, 0, 200])
     shuffled = events.take(np.random.default_rng(0).permutation(len(events)))
-    shuffled = changed(shuffled, variable=shuffled["variable"].dictionary_encode())
-    assert Dataset.from_tables(samples, shuffled).digest() == Dataset.from_tables(samples, events).digest()
+    shuffled = changed(shuffled, variable=recoded(shuffled["variable"]))
+    other = changed(samples, gender=recoded(samples["gender"]))
+    assert Dataset.from_tables(other, shuffled).digest() == Dataset.from_tables(samples, events).digest()
 
 
 @pytest.mark.parametrize(
