@@ -1,4 +1,5 @@
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -14,3 +15,23 @@ def open_data():
         reason = f"no open data at {folder}: set PAVE_TEST_DATA (see docs/development.md)"
         (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
     return folder
+
+
+@pytest.fixture(scope="session")
+def built_study(tmp_path_factory):
+    """A finished study of 250 synthetic patients. Tests that change it use `study`."""
+    from pipelines.synthetic.mimic3 import write_mimic3
+    from tests.studies import TINY, pave
+
+    folder = tmp_path_factory.mktemp("built") / "it's [a] study"
+    write_mimic3(folder / "data", patients=250)
+    (folder / "pave.toml").write_text(TINY)
+    result = pave("run", folder)
+    assert result.code == 0, result.err
+    return folder
+
+
+@pytest.fixture
+def study(built_study, tmp_path):
+    """A copy of the finished study."""
+    return shutil.copytree(built_study, tmp_path / "it's [a] copy")

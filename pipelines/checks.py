@@ -1,0 +1,87 @@
+"""Asset checks. Each returns the problem that it found, in counts and never in ids, or None."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import pandera.polars as pa
+import polars as pl
+import pyarrow.parquet as pq
+from pandera.errors import SchemaErrors
+
+from pipelines.cohorts.settings import Matching
+
+BATCH_ROWS = 1_000_000
+
+
+def batches_of(path: Path) -> Iterator[pl.DataFrame]:
+    """A Parquet file in pieces; an empty one still gives its columns."""
+    with pq.ParquetFile(path) as file:
+        yield pl.DataFrame(file.schema_arrow.empty_table())
+        yield from map(pl.DataFrame, file.iter_batches(BATCH_ROWS))
+
+
+def columns_of(path: Path) -> dict[str, str]:
+    return {field.name: str(field.type) for field in pq.read_schema(path)}
+
+
+def check_schemas(*tables: tuple[pa.DataFrameSchema, Iterable[pl.DataFrame]]) -> str | None:
+    for schema, batches in tables:
+        for batch in batches:
+            try:
+                schema.validate(batch, lazy=True)
+            except SchemaErrors as error:
+                first = error.schema_errors[0]
+                column = first.failure_cases if first.check == "column_in_dataframe" else first.schema.name
+                return f"{schema.name}.{column} breaks the rule {getattr(first.check, 'error', first.check)}"
+    return None
+
+
+def check_no_future_events(samples: pl.DataFrame, events: Path) -> str | None:
+    latest = (
+        pl.scan_parquet(events, glob=False)
+        .group_by("sample_id")
+        .agg(pl.max("time", "available_time"))
+        .collect(engine="streaming")
+        .join(samples.select("sample_id", "prediction_time"), on="sample_id", how="left")
+    )
+    in_time = pl.max_horizontal("time", "available_time") <= pl.col("prediction_time")
+    late = latest.filter(~in_time.fill_null(False)).height
+    return f"{late} samples have an event after their prediction time" if late else None
+
+
+def check_one_fold(samples: pl.DataFrame) -> str | None:
+    split = samples.group_by("subject_id").agg(pl.n_unique("fold")).filter(pl.col("fold") > 1).height
+    return f"{split} patients are in more than one fold" if split else None
+
+
+def check_matched(
+    samples: pl.DataFrame, stays: pl.DataFrame, labels: pl.DataFrame, settings: Matching
+) -> str | None:
+    """Compare each set with the warehouse and the labels, not with the columns that matching copied."""
+    members = (
+        samples.select("set_id", "stay_id", "label", "index_time", "fold")
+        .join(stays, on="stay_id", how="left")
+        .join(labels.select("stay_id", "outcome", "onset"), on="stay_id", how="left")
+    )
+    is_case, index_time = pl.col("label") == 1, pl.col("index_time")
+    promises = {
+        "exactly one case": is_case.sum() == 1,
+        "the promised number of controls": (~is_case)
+        .sum()
+        .is_between(settings.min_controls, settings.controls),
+        "ages within the caliper": (pl.col("age") - pl.col("age").filter(is_case).first()).abs().max()
+        <= settings.age_caliper,
+        **{
+            f"the same {column}": pl.n_unique(column) == 1 for column in ("gender", *settings.also_on, "fold")
+        },
+        "the same hours since entry": (index_time - pl.col("intime")).n_unique() == 1,
+        "a case indexed at its onset": (~is_case | pl.col("onset").eq_missing(index_time)).all(),
+        "controls without the outcome": (is_case | pl.col("outcome").eq_missing(False)).all(),
+        "controls in the ICU at the index time": (is_case | (pl.col("followup_end") >= index_time)).all(),
+    }
+    kept = members.group_by("set_id").agg(**promises)
+    for promise in promises:
+        if broken := (~kept[promise].fill_null(False)).sum():
+            return f"{broken} sets do not have {promise}"
+    repeated = members.filter(pl.col("subject_id").is_duplicated())["subject_id"].n_unique()
+    return f"{repeated} patients give more than one sample" if repeated else None

@@ -1,0 +1,29 @@
+"""The `pave` command. Each subcommand imports what it needs, so that --help is instant."""
+
+import os
+import sys
+
+import typer
+
+from pave_model.errors import ModelError
+from pipelines.cli import building
+from pipelines.errors import PaveError
+
+app = typer.Typer(
+    help="From ICU files to matched cohorts, risk models and explanations. Research software, not a medical device.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+for command in building.COMMANDS:
+    app.command()(command)
+
+
+def main() -> None:
+    os.umask(0o077)
+    try:
+        app()
+    except (PaveError, ModelError, OSError) as error:
+        sys.exit(f"Error: {error}")

@@ -1,0 +1,1 @@
+"""Samplers, matching and event streams."""

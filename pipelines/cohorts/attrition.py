@@ -1,0 +1,28 @@
+"""The account of every stay that does not reach a cohort."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import polars as pl
+
+COLUMNS = {"step": pl.String, "left": pl.Int64, "dropped": pl.Int64, "cases_left": pl.Int64}
+
+
+class Attrition:
+    def __init__(self, rows: Iterable[Sequence[object]] = ()) -> None:
+        self.rows = [(*row, None)[:4] for row in rows]
+
+    @classmethod
+    def read(cls, path: Path) -> "Attrition":
+        return cls(pl.read_csv(path, schema=COLUMNS, glob=False).rows())
+
+    def record(self, step: str, kept: pl.DataFrame) -> pl.DataFrame:
+        """Count `kept`, a table with a `label`, as what is left after `step`."""
+        before = self.rows[-1][1] if self.rows else kept.height
+        assert isinstance(before, int)
+        self.rows.append((step, kept.height, before - kept.height, int(kept["label"].sum())))
+        return kept
+
+    @property
+    def table(self) -> pl.DataFrame:
+        return pl.DataFrame(self.rows, schema=COLUMNS, orient="row")

@@ -1,0 +1,151 @@
+"""The asset graph: what each step needs, and exactly which settings and code it depends on."""
+
+from collections.abc import Callable, Iterable
+from inspect import cleandoc
+
+from pave_model.registry import MODELS, effective_settings
+from pipelines.labels.rules import RULES, rule_settings
+from pipelines.planning.stamps import stamped_steps
+from pipelines.planning.step import STAGES, Asset, Recipe, Step
+from pipelines.study import Study, check_model
+
+ASSETS: dict[str, Asset] = {}
+
+SCHEMA = "Every table has the columns, types and ranges of its schema."
+ONE_FOLD = "No patient is in two folds."
+MATCHED = "Every set has one case and enough controls, who share its gender, age, site and hours since entry."
+
+
+def _asset(
+    stage: str, group: str, by: tuple[str, ...] = (), deps: tuple[str, ...] = (), **checks: str
+) -> Callable[[Callable[..., Recipe]], Callable[..., Recipe]]:
+    def register(recipe: Callable[..., Recipe]) -> Callable[..., Recipe]:
+        name, description = recipe.__name__, cleandoc(recipe.__doc__ or "")
+        ASSETS[name] = Asset(name, stage, group, by, deps, checks, description, recipe)
+        return recipe
+
+    return register
+
+
+@_asset("warehouse", "warehouse", schema=SCHEMA)
+def warehouse(study: Study) -> Recipe:
+    """Every ICU stay and its cleaned events in DuckDB, with a count of what each cleaning rule dropped."""
+    source = study.source
+    own_concepts = [study.concepts_file] if study.concepts_file else []
+    return Recipe(
+        study.folder,
+        settings={
+            "source": source.model_dump(mode="json", exclude={"path"}),
+            "synthetic": source.is_synthetic,
+        },
+        modules=[type(source).__module__],
+        files=lambda: [*source.files(), *own_concepts],
+    )
+
+
+@_asset("labels", "labels", ("task",), ("warehouse",), schema=SCHEMA)
+def labels(study: Study, task: str) -> Recipe:
+    """Each eligible stay's outcome and onset, with the criteria that fired."""
+    rule = study.task(task).rule
+    return Recipe(
+        study.folder / "labels",
+        needs=[Step("warehouse")],
+        settings={"rule": rule, "labels": rule_settings(rule, study.settings.labels)},
+        sql=RULES[rule].sql_files,
+    )
+
+
+@_asset("streams", "cohorts", ("task",), ("labels",), schema=SCHEMA, one_fold=ONE_FOLD, matched=MATCHED)
+def matched_sets(study: Study, task: str) -> Recipe:
+    """Cases with their matched controls and folds, drawn once and shared by all of the task's windows."""
+    settings = study.settings
+    return Recipe(
+        study.folder / "sets",
+        needs=[Step("warehouse"), Step("labels", (task,))],
+        settings={
+            "matching": settings.matching.model_dump(mode="json"),
+            "folds": settings.training.folds,
+            "seed": settings.seed,
+        },
+    )
+
+
+@_asset(
+    "streams",
+    "cohorts",
+    ("cohort",),
+    ("warehouse", "matched_sets"),
+    schema=SCHEMA,
+    no_future_events="No event happened, or became available, after its sample's prediction time.",
+    one_fold=ONE_FOLD,
+    matched=MATCHED,
+)
+def event_streams(study: Study, cohort: str) -> Recipe:
+    """A cohort's samples, the events that each could have known at its prediction time, and the attrition."""
+    task = study.cohort(cohort).task
+    return Recipe(
+        study.cohort_folder(cohort),
+        needs=[Step("warehouse"), Step("labels", (task,)), Step("matched_sets", (task,))],
+        settings={"variables": study.settings.inputs.variables.get(task)},
+    )
+
+
+@_asset("models", "models", ("cohort", "model"), ("event_streams",), schema=SCHEMA)
+def trained_model(study: Study, cohort: str, model: str) -> Recipe:
+    """One model trained in each cross-validation round, with its test predictions and metrics."""
+    check_model(model)
+    return Recipe(
+        study.model_folder(cohort, model),
+        needs=[Step("event_streams", (cohort,))],
+        settings={
+            "training": effective_settings(model, study.settings.training),
+            "seed": study.settings.seed,
+        },
+        modules=[MODELS[model].module],
+    )
+
+
+@_asset(
+    "models",
+    "explanations",
+    ("cohort", "model"),
+    ("trained_model",),
+    schema=SCHEMA,
+)
+def pattern_contributions(study: Study, cohort: str, model: str) -> Recipe:
+    """Each test sample's contribution rates and signed effects by pattern, and the ranked patterns."""
+    return Recipe(
+        study.model_folder(cohort, model),
+        needs=[Step("event_streams", (cohort,)), Step("trained_model", (cohort, model))],
+    )
+
+
+@_asset("report", "report", (), ("event_streams", "trained_model", "pattern_contributions"))
+def report(study: Study) -> Recipe:
+    """One self-contained page of aggregates, from every cohort and model that is fresh."""
+    candidates = [*wanted_steps(study, until="models"), *stamped_steps(study)]
+    return Recipe(
+        study.folder, collects=[step for step in dict.fromkeys(candidates) if step.asset != "report"]
+    )
+
+
+def wanted_steps(
+    study: Study, cohorts: Iterable[str] = (), models: Iterable[str] = (), until: str = "report"
+) -> list[Step]:
+    """The steps behind these cohorts and models (by default the study's own), each after all that it needs."""
+    keys = [study.cohort(text) for text in tuple(cohorts) or study.cohorts]
+    models = tuple(models) or study.models
+    for name in models:
+        check_model(name)
+    steps = [Step("warehouse")]
+    for key in keys:
+        steps += [Step("labels", (key.task,)), Step("matched_sets", (key.task,))]
+        steps.append(Step("event_streams", (key.text,)))
+    for key in keys:
+        for name in models:
+            steps.append(Step("trained_model", (key.text, name)))
+            if MODELS[name].has_patterns:
+                steps.append(Step("pattern_contributions", (key.text, name)))
+    steps.append(Step("report"))
+    stages = STAGES[: STAGES.index(until) + 1]
+    return [step for step in dict.fromkeys(steps) if ASSETS[step.asset].stage in stages]

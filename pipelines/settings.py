@@ -1,0 +1,59 @@
+"""pave.toml, read strictly."""
+
+import dataclasses
+import tomllib
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import Field, SerializeAsAny, ValidationError, field_validator
+
+from pave_model.settings import Training
+from pipelines.cohorts.settings import Inputs, Matching
+from pipelines.errors import PaveError, unknown
+from pipelines.labels.settings import LabelSettings
+from pipelines.section import Section
+from pipelines.sources import source_class
+from pipelines.sources.base import Source
+
+DEFAULT_MODELS = ("pave",)
+
+
+class Settings(Section):
+    format: Literal[1] = 1
+    cohorts: tuple[str, ...] | None = None
+    models: tuple[str, ...] | None = None
+    seed: int = Field(0, ge=0, lt=2**31)
+    concepts: Path | None = None
+    source: SerializeAsAny[Source]
+    labels: LabelSettings = LabelSettings()
+    matching: Matching = Matching()
+    inputs: Inputs = Inputs()
+    training: Training = Training()
+
+    @field_validator("source", mode="before")
+    @classmethod
+    def _read_as_its_kind(cls, values: Any) -> Any:
+        if isinstance(values, dict) and isinstance(values.get("kind"), str):
+            return source_class(values["kind"]).model_validate(values)
+        raise ValueError('needs a kind, such as kind = "mimic3", and a path')
+
+    @field_validator("training", mode="before")
+    @classmethod
+    def _name_the_nearest_training_key(cls, values: Any) -> Any:
+        known = [field.name for field in dataclasses.fields(Training)]
+        for key in values if isinstance(values, dict) else ():
+            if key not in known:
+                raise ValueError(unknown("setting", key, known))
+        return values
+
+
+def read_settings(path: Path) -> Settings:
+    try:
+        return Settings.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+    except ValidationError as error:
+        problem = error.errors()[0]
+        place = ".".join(map(str, problem["loc"]))
+        cause = problem["msg"].removeprefix("Value error, ")
+        raise PaveError(f"{path}: {place + ': ' if place else ''}{cause}") from error
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError, PaveError) as error:
+        raise PaveError(f"{path}: {error}") from error

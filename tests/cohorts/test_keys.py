@@ -1,0 +1,23 @@
+import pytest
+
+from pipelines.cohorts.keys import CohortKey
+from pipelines.errors import PaveError
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [("mortality-10h", ("mortality", 10, 48)), ("sepsis2-6h-obs24h", ("sepsis2", 6, 24))],
+)
+def test_a_key_gives_its_task_and_windows(text, expected):
+    key = CohortKey.parse(text)
+    assert (key.task, key.hours, key.observed_hours) == expected
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["", "../junk", "mortality-0h", "mortality-010h", "Mortality-10h", "mortality-10", "mortality-10h\n",
+     "mortality-10h-obs0h", "mortality-10h/..", "mortality--4h", "mortality-10h|pave"],
+)  # fmt: skip
+def test_a_malformed_key_is_refused(text):
+    with pytest.raises(PaveError, match="not a cohort key"):
+        CohortKey.parse(text)
