@@ -14,7 +14,7 @@ from pave_model.errors import ModelError
 from pave_model.files import read_document, read_table
 
 GENDERS = ("F", "M")  # any other text, or none, has the code after these
-_SAMPLE_FIELDS = ("sample_id", "subject", "age", "gender", "label", "fold")
+_SAMPLE_FIELDS = ("sample_id", "subject", "age", "gender", "label", "fold", "anchor")
 _CODED_TEXT = pa.dictionary(pa.int32(), pa.string())
 _EVENT_FIELDS = ("variable", "time", "value")
 
@@ -39,6 +39,7 @@ class Dataset:
     classes: tuple[Any, ...]
     window_hours: float
     folds: int | None
+    anchor: np.ndarray | None = None  # the times that `anchored` pinned
 
     @classmethod
     def read(cls, folder: str | Path) -> Self:
@@ -102,6 +103,22 @@ class Dataset:
         if self.label is None:
             raise ModelError("The samples need a label column for this step.")
         return self.label
+
+    @property
+    def hours_back(self) -> np.ndarray:
+        """Each event's time before its sample's last event."""
+        return (np.repeat(self._last_times(), self.lengths) - self.time) / 3.6e9
+
+    def anchored(self) -> Self:
+        """The same data, but taking events away leaves the `hours_back` of the others unchanged."""
+        return replace(self, anchor=self._last_times())
+
+    def _last_times(self) -> np.ndarray:
+        if self.anchor is not None:
+            return self.anchor
+        last = np.zeros(len(self), dtype=np.int64)
+        last[self.lengths > 0] = self.time[self.offsets[1:][self.lengths > 0] - 1]
+        return last
 
     def take(self, indices: Any) -> Self:
         """The samples at these positions, or under this Boolean mask, with their events."""

@@ -9,7 +9,6 @@ from pave_model.data import GENDERS, Dataset
 
 AGE_GROUPS = 11  # the decades up to "90 and over", then unknown
 DEMOGRAPHIC_GROUPS = AGE_GROUPS + len(GENDERS) + 1
-_MICROSECONDS_PER_HOUR = 3.6e9
 
 
 @dataclass(frozen=True)
@@ -60,8 +59,7 @@ class Encoding:
 
     def times(self, data: Dataset) -> np.ndarray:
         """Time back from each sample's last event, as a share of the observation window."""
-        last = data.time[np.repeat(data.offsets[1:] - 1, data.lengths)]
-        return np.minimum((last - data.time) / (self.window_hours * _MICROSECONDS_PER_HOUR), 1)
+        return np.minimum(data.hours_back / self.window_hours, 1)
 
 
 def demographic_groups(data: Dataset) -> np.ndarray:

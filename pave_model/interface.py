@@ -29,6 +29,14 @@ class Model(ABC):
         """
 
     @abstractmethod
+    def known(self, data: Dataset) -> Dataset:
+        """`data` without the events of a kind that training never saw, which change no output."""
+
+    @abstractmethod
+    def outputs(self, data: Dataset) -> np.ndarray:
+        """What explanations add up to: a logit, a logit for each class, or the forecast in its own unit."""
+
+    @abstractmethod
     def predict(self, data: Dataset) -> np.ndarray:
         """Each sample's score, in the order of `data`."""
 

@@ -76,12 +76,15 @@ class Pave(PatternModel):
     def baseline(self) -> float:
         return self.centre.demographics + self.centre.events
 
-    def logits(self, data: Dataset) -> np.ndarray:
+    def known(self, data: Dataset) -> Dataset:
+        return self.encoding.known(data)
+
+    def outputs(self, data: Dataset) -> np.ndarray:
         demographics, events = self._parts(self._streams(data))
         return demographics + events
 
     def predict(self, data: Dataset) -> np.ndarray:
-        return torch.from_numpy(self.logits(data)).sigmoid().numpy()
+        return torch.from_numpy(self.outputs(data)).sigmoid().numpy()
 
     @torch.no_grad()
     def demographic_effects(self, data: Dataset) -> np.ndarray:

@@ -54,8 +54,8 @@ def run(
 
 
 def _run(study: "Study", cohorts: list[str], models: list[str], until: str) -> None:
-    from pipelines.orchestration.launcher import run_study
     from pipelines.cli.summary import print_summary
+    from pipelines.orchestration.launcher import run_study
 
     outcome = run_study(study, cohorts, models, until)
     print_summary(study, outcome)

@@ -8,6 +8,13 @@ from pipelines.sources.base import Source
 # Imported by name, so that one source's code is no part of another's fingerprint.
 SOURCES = {
     "mimic3": "pipelines.sources.mimic3:Mimic3",
+    "mimic4": "pipelines.sources.mimic4:Mimic4",
+    "physionet2012": "pipelines.sources.physionet2012:Physionet2012",
+    "physionet2019": "pipelines.sources.physionet2019:Physionet2019",
+    "tables": "pipelines.sources.tables:Tables",
+    "meds": "pipelines.sources.meds:Meds",
+    "mhealth": "pipelines.sources.mhealth:Mhealth",
+    "ppg_dalia": "pipelines.sources.ppg_dalia:PpgDalia",
 }
 
 

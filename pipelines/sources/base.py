@@ -25,17 +25,39 @@ class Task:
     """Whether its cohorts use only the vital signs by default."""
 
 
+@dataclass(frozen=True)
+class WindowTask:
+    """A target that the source records for stretches of time, in the warehouse's `targets`."""
+
+    title: str
+    window_seconds: float
+    classes: tuple[str, ...] = ()
+    """The names that the target's values 0, 1, ... stand for. With none, it is a quantity."""
+    unit: str | None = None
+    hidden_variables: tuple[str, ...] = ()
+    """Variables that give the target away, and so are no inputs by default."""
+
+
 class Source(Section):
     """The [source] table of pave.toml. `path` is absolute once the study is open."""
 
     kind: str
     path: Path
+    with_outcomes: bool = True
+    """False when patients are only scored: files and columns that only labels need may then be absent."""
 
     tables: ClassVar[tuple[str, ...]]
     """The tables that are read, as the lineage graph shows them."""
 
     @abstractmethod
     def tasks(self) -> dict[str, Task]: ...
+
+    def window_tasks(self) -> dict[str, WindowTask]:
+        return {}
+
+    def trusted_hours(self) -> float | None:
+        """How long after entry it is still known who is in the ICU; None for the whole stay."""
+        return None
 
     @abstractmethod
     def default_cohorts(self) -> list[str]: ...

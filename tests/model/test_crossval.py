@@ -107,10 +107,10 @@ def test_unseen_variables_and_empty_samples_score_openly(first_round):
     known = [(1, "v0", 2.0), (5, "c0", None)]
     unseen = [(9, "new", 1.0), (9, "c0", 4.0), (9, "v0", None)]
     data = patients(known, known + unseen, unseen, [])
-    logits = first_round.logits(data)
+    logits = first_round.outputs(data)
     nothing_measured = first_round.baseline + first_round.demographic_effects(data)[3]
     assert logits[1:] == pytest.approx([logits[0], nothing_measured, nothing_measured], abs=1e-6)
-    assert first_round.logits(patients([])) == pytest.approx([nothing_measured], abs=1e-6)
+    assert first_round.outputs(patients([])) == pytest.approx([nothing_measured], abs=1e-6)
     assert len(first_round.predict(patients())) == 0
 
 

@@ -26,7 +26,7 @@ def test_a_10000_event_sample_trains_scores_and_is_explained_in_small_tensors(co
     with LargestTensor() as largest:
         model = Pave.fit(data, data.take([1]), settings, device="cpu")
         longest = data.take([0])
-        (logit,), (found,) = model.logits(longest), model.contributions(longest)
+        (logit,), (found,) = model.outputs(longest), model.contributions(longest)
     assert 10_000 < largest.elements < 3_000_000  # its attention matrix would have 100 million
     total = model.baseline + model.demographic_effects(longest)[0] + found.effect.sum()
     assert total == pytest.approx(logit, abs=1e-4)

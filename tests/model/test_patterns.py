@@ -60,7 +60,7 @@ def test_rates_are_equation_10_summed_by_finding(stream_data, first_round, monke
 
 def test_both_parts_average_zero_on_the_training_controls(stream_data, first_round):
     controls = training_controls(stream_data)
-    assert first_round.logits(controls).mean() == pytest.approx(first_round.baseline, abs=1e-5)
+    assert first_round.outputs(controls).mean() == pytest.approx(first_round.baseline, abs=1e-5)
     assert first_round.demographic_effects(controls).mean() == pytest.approx(0, abs=1e-5)
     assert effects(first_round, controls).sum() / len(controls) == pytest.approx(0, abs=1e-5)
 
