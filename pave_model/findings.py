@@ -44,3 +44,8 @@ def findings_of(data: Dataset, edges: Edges) -> np.ndarray:
     level = _NORMAL - (value < limits[:, :2]).sum(1) + (value > limits[:, 2:]).sum(1)
     level[np.isnan(data.value)] = _PRESENT
     return data.variable.astype(np.int64) * len(RANGES) + level
+
+
+def range_names(variables: tuple[str, ...]) -> list[tuple[str, str]]:
+    """The variable and range of each number that `findings_of` gives."""
+    return [(variable, words) for variable in variables for words in RANGES]

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from pave_model.data import Dataset
+from pave_model.findings import range_names
 
 
 class Model(ABC):
@@ -50,16 +51,22 @@ class Model(ABC):
 
 
 class Contributions(NamedTuple):
-    """One sample's patterns. Cell [a, b] is where finding a attends to finding b."""
+    """One sample's patterns: pairs of findings, single findings, or both.
+
+    Cell [a, b] is where `findings[a]` attends to `findings[b]`. A model without pairs gives
+    arrays of shape [0, 0]. All the rates together sum to 1, and effects are in logits.
+    """
 
     row: int
-    findings: np.ndarray  # ascending, as `findings.findings_of` numbers them
-    rate: np.ndarray  # sums to 1
-    effect: np.ndarray  # in logits
+    findings: np.ndarray  # distinct positions in `PatternModel.finding_names`
+    rate: np.ndarray
+    effect: np.ndarray
+    single_rate: np.ndarray | None = None  # one for each of `findings`
+    single_effect: np.ndarray | None = None
 
 
 class PatternModel(Model):
-    """A model whose logit is baseline + demographic effect + the effects of pairs of findings."""
+    """A model whose logit is baseline + demographic effect + the effects of its patterns."""
 
     @property
     @abstractmethod
@@ -72,3 +79,17 @@ class PatternModel(Model):
     @abstractmethod
     def contributions(self, data: Dataset) -> Iterator[Contributions]:
         """Each sample that has a known event, in any order."""
+
+    def finding_names(self, data: Dataset) -> list[tuple[str, str]]:
+        """Each finding number's variable and words, such as ("lactate", "rising").
+
+        The list depends on `data.variables` alone, and may differ between rounds.
+        """
+        return range_names(data.variables)
+
+    @abstractmethod
+    def event_findings(self, data: Dataset) -> tuple[np.ndarray, np.ndarray]:
+        """Positions among the events of `known(data)`, and a finding that each belongs to.
+
+        An event may belong to several findings, or to none.
+        """

@@ -104,6 +104,10 @@ class Pave(PatternModel):
                 rate, raw = _array(_sum_by_finding(attention, place, events, len(shown)))
                 yield Contributions(int(row), shown, rate, raw - rate * self.centre.events)
 
+    def event_findings(self, data: Dataset) -> tuple[np.ndarray, np.ndarray]:
+        findings = findings_of(self.known(data), self.edges)
+        return np.arange(len(findings)), findings
+
     def save(self, folder: Path) -> None:
         (folder / "weights.safetensors").write_bytes(save(self.network.state_dict()))
         document = {
