@@ -8,9 +8,11 @@ from typing import Any, Literal
 from pydantic import Field, SerializeAsAny, ValidationError, field_validator
 
 from pave_model.settings import Training
-from pipelines.cohorts.settings import Inputs, Matching
+from pipelines.cohorts.settings import Inputs, Matching, Sampling
 from pipelines.errors import PaveError, unknown
+from pipelines.evaluation.settings import Evaluation
 from pipelines.labels.settings import LabelSettings
+from pipelines.orchestration.settings import Schedule, Workers
 from pipelines.section import Section
 from pipelines.sources import source_class
 from pipelines.sources.base import Source
@@ -27,8 +29,12 @@ class Settings(Section):
     source: SerializeAsAny[Source]
     labels: LabelSettings = LabelSettings()
     matching: Matching = Matching()
+    sampling: Sampling = Sampling()
     inputs: Inputs = Inputs()
+    evaluation: Evaluation = Evaluation()
     training: Training = Training()
+    schedule: Schedule | None = None
+    workers: Workers | None = None
 
     @field_validator("source", mode="before")
     @classmethod
