@@ -27,6 +27,8 @@ class Concept(Section):
     normal_low: float | None = None
     normal_high: float | None = None
     is_vital: bool = False
+    decimals: int | None = Field(2, ge=0, le=12)
+    """Values are rounded to this many before any comparison. With None they stay as they are."""
     chart_items: ItemIds = ()
     lab_items: ItemIds = ()
     arterial_only: bool = False
@@ -41,7 +43,7 @@ class Concept(Section):
 
 def load_concepts(extra: Path | None = None) -> list[Concept]:
     """The built-in concepts and a user's own, which replace built-in ones of the same name."""
-    concepts = _read(sql_path("concepts.csv")) | (_read(extra) if extra else {})
+    concepts = read_concepts(sql_path("concepts.csv")) | (read_concepts(extra) if extra else {})
     owners: dict[int, str] = {}
     for concept in concepts.values():
         for item in (*concept.chart_items, *concept.lab_items):
@@ -53,7 +55,7 @@ def load_concepts(extra: Path | None = None) -> list[Concept]:
     return [concepts[name] for name in sorted(concepts)]
 
 
-def _read(path: Path) -> dict[str, Concept]:
+def read_concepts(path: Path) -> dict[str, Concept]:
     concepts: dict[str, Concept] = {}
     for number, record in enumerate(read_records(path, ["variable"], numbers=LIMITS), start=1):
         for column in sorted(record.keys() - Concept.model_fields.keys()):

@@ -62,6 +62,7 @@ RULES = {
         ),
         {"cold_below": "sepsis2_cold_below"},
     ),
+    "sepsis3": Rule("Sepsis-3, as the source labels it", ("labels/recorded.sql", "labels/onset_needed.sql")),
     "recorded": Rule("Outcome recorded by the source", ("labels/recorded.sql",)),
 }
 

@@ -2,14 +2,13 @@
 
 from pathlib import Path
 
-import pyarrow as pa
-
 from pipelines.concepts import Concept
 from pipelines.database import connect
 from pipelines.errors import PaveError
 from pipelines.progress import progress_bar
 from pipelines.resources import sql_text
 from pipelines.sources.base import Source
+from pipelines.warehouse.variables import add_concepts, check_variable_count
 
 
 def build_warehouse(source: Source, target: Path, concepts: list[Concept]) -> None:
@@ -25,13 +24,12 @@ def build_warehouse(source: Source, target: Path, concepts: list[Concept]) -> No
     with connect(target, read_only=False) as connection:
         connection.execute(sql_text("warehouse/tables.sql"))
         connection.execute(sql_text("warehouse/staging.sql"))
-        rows = [{"variable_key": key, **concept.model_dump()} for key, concept in enumerate(concepts)]
-        connection.register("declared_concepts", pa.Table.from_pylist(rows))
-        connection.execute("INSERT INTO concepts BY NAME FROM declared_concepts")
+        add_concepts(connection, concepts)
 
         source.load(connection, concepts)
         if not connection.sql("FROM source_stays LIMIT 1").fetchall():
             raise PaveError(f"The files in {source.path} hold no ICU stays.")
+        check_variable_count(connection.sql("SELECT count(*) FROM concepts").fetchall()[0][0], source.path)
 
         with progress_bar("Cleaning") as advance:
             for done, statements in enumerate(cleaning):

@@ -5,6 +5,7 @@ CREATE TEMP TABLE checked AS
 WITH limits AS (
     SELECT
         variable_key,
+        decimals,
         coalesce(unit = 'C', false) AS is_celsius,
         coalesce(plausible_low, -1e300) AS low,
         coalesce(plausible_high, 1e300) AS high
@@ -18,8 +19,7 @@ converted AS (
             WHEN is_celsius AND value > high THEN round((value - 32) / 1.8, 2) BETWEEN low AND high
             ELSE false
         END AS is_fahrenheit,
-        -- Adding zero turns -0.0 into 0.0.
-        round(CASE WHEN is_fahrenheit THEN (value - 32) / 1.8 ELSE value END, 2) + 0.0 AS rounded
+        round_to(CASE WHEN is_fahrenheit THEN (value - 32) / 1.8 ELSE value END, decimals) AS rounded
     FROM measurements
     JOIN limits USING (variable_key)
 )

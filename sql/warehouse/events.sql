@@ -25,13 +25,14 @@ SELECT
     time,
     merged.available_time,
     concepts.variable,
-    -- The middle of two values needs a third decimal at most; the rest is floating-point noise.
-    round(coalesce(medians.median, merged.midpoint), 3)
+    -- The middle of two values needs one more decimal at most; the rest is floating-point noise.
+    round_to(coalesce(medians.median, merged.midpoint), concepts.decimals + 1)
 FROM merged
 LEFT JOIN medians USING (stay_key, time, variable_key)
 JOIN linking USING (stay_key)
-JOIN concepts USING (variable_key)
-ORDER BY stay_key, time, variable_key;
+JOIN (SELECT *, row_number() OVER (ORDER BY variable)::INTEGER AS place FROM concepts) AS concepts
+    USING (variable_key)
+ORDER BY stay_key, time, concepts.place;
 
 INSERT INTO variables
 SELECT variable, title, unit, normal_low, normal_high, is_vital

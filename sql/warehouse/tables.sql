@@ -50,6 +50,16 @@ CREATE TABLE antibiotics (admission_id VARCHAR NOT NULL, time TIMESTAMP NOT NULL
 -- Outcomes that the source records itself. A null outcome, or no row, is unknown.
 CREATE TABLE outcomes (stay_id VARCHAR NOT NULL, task VARCHAR NOT NULL, outcome BOOLEAN, onset TIMESTAMP);
 
+-- Targets that the source records for stretches of time. Each row is a candidate sample, whose window has
+-- that one target: a class, counted from 0, or a quantity.
+CREATE TABLE targets (
+    stay_id VARCHAR NOT NULL,
+    task VARCHAR NOT NULL,
+    start_time TIMESTAMP NOT NULL,
+    end_time TIMESTAMP NOT NULL,
+    value DOUBLE NOT NULL
+);
+
 -- For each variable, rows read = rows kept + rows dropped. A changed row is also counted as one of those two.
 CREATE TABLE quality (
     variable VARCHAR NOT NULL,

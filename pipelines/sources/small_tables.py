@@ -1,0 +1,82 @@
+"""Read thousands of small files with the same columns as one table.
+
+Opening a parser costs far more than parsing 40 rows, so files that share a plain header are joined and
+parsed together. Any other file goes to the general reader, which either reads it or says what is wrong.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv
+
+from pipelines.errors import PaveError
+from pipelines.progress import progress_bar
+from pipelines.sources.delimited import Columns, read_blocks
+
+FILES_PER_BATCH = 2000
+
+
+def read_small_tables(paths: Sequence[Path], columns: Columns, separator: str) -> Iterator[pa.Table]:
+    """Yield the rows in batches, with each file's place in `paths` as the column `record`. NaN becomes null."""
+    with progress_bar(f"Reading {len(paths):,} records") as advance:
+        for start in range(0, len(paths), FILES_PER_BATCH):
+            advance(start, len(paths))
+            by_header: dict[bytes, dict[int, bytes]] = defaultdict(dict)
+            for record, path in enumerate(paths[start : start + FILES_PER_BATCH], start):
+                header, _, body = read_bytes(path).partition(b"\n")
+                by_header[header][record] = body if body.endswith(b"\n") or not body else body + b"\n"
+            for header, bodies in by_header.items():
+                table = _read_joined(header, bodies, columns, separator)
+                if table is None:
+                    table = pa.concat_tables(_read_alone(paths[record], record, columns) for record in bodies)
+                yield table
+
+
+def read_bytes(path: Path) -> bytes:
+    try:
+        with open(path, "rb", buffering=0) as file:
+            return file.read()
+    except OSError as error:
+        raise PaveError(f"Cannot read {path}: {error.strerror}.") from error
+
+
+def _read_joined(
+    header: bytes, bodies: dict[int, bytes], columns: Columns, separator: str
+) -> pa.Table | None:
+    names = header.decode("utf-8-sig", errors="replace").strip().lower().split(separator)
+    if any(names.count(name) != 1 for name in columns.kinds):
+        return None
+    try:
+        table = csv.read_csv(
+            pa.BufferReader(b"".join(bodies.values())),
+            csv.ReadOptions(column_names=names),
+            csv.ParseOptions(delimiter=separator),
+            csv.ConvertOptions(
+                include_columns=list(columns.kinds),
+                column_types=columns.schema,
+                null_values=["", "NaN", "nan"],
+                strings_can_be_null=True,
+            ),
+        )
+    except pa.ArrowInvalid:
+        return None
+    lines = [body.count(b"\n") for body in bodies.values()]
+    # Rows are told apart by counting lines, which a blank line or a quoted line break would upset.
+    if sum(lines) != table.num_rows or any(table[name].null_count for name in columns.filled):
+        return None
+    return table.append_column("record", pa.array(np.repeat(list(bodies), lines), pa.int64()))
+
+
+def _read_alone(path: Path, record: int, columns: Columns) -> pa.Table:
+    table = pa.concat_tables(
+        [columns.schema.empty_table(), *(block for block, _ in read_blocks(path, columns))]
+    )
+    cells = {
+        name: pc.if_else(pc.is_nan(table[name]), None, table[name]) if kind == "number" else table[name]
+        for name, kind in columns.kinds.items()
+    }
+    return pa.table(cells | {"record": np.full(table.num_rows, record, np.int64)})
