@@ -1,6 +1,7 @@
 """Asset checks. Each returns the problem that it found, in counts and never in ids, or None."""
 
 from collections.abc import Iterable, Iterator
+from datetime import timedelta
 from pathlib import Path
 
 import pandera.polars as pa
@@ -64,6 +65,7 @@ def check_matched(
         .join(labels.select("stay_id", "outcome", "onset"), on="stay_id", how="left")
     )
     is_case, index_time = pl.col("label") == 1, pl.col("index_time")
+    outcome_free = pl.col("outcome").eq_missing(False) | (settings.risk_set & (pl.col("onset") > index_time))
     promises = {
         "exactly one case": is_case.sum() == 1,
         "the promised number of controls": (~is_case)
@@ -76,12 +78,31 @@ def check_matched(
         },
         "the same hours since entry": (index_time - pl.col("intime")).n_unique() == 1,
         "a case indexed at its onset": (~is_case | pl.col("onset").eq_missing(index_time)).all(),
-        "controls without the outcome": (is_case | pl.col("outcome").eq_missing(False)).all(),
+        "controls without the outcome": (is_case | outcome_free.fill_null(False)).all(),
         "controls in the ICU at the index time": (is_case | (pl.col("followup_end") >= index_time)).all(),
     }
     kept = members.group_by("set_id").agg(**promises)
     for promise in promises:
         if broken := (~kept[promise].fill_null(False)).sum():
             return f"{broken} sets do not have {promise}"
-    repeated = members.filter(pl.col("subject_id").is_duplicated())["subject_id"].n_unique()
+    role = pl.struct("subject_id", is_case & settings.risk_set)
+    repeated = members.filter(role.is_duplicated())["subject_id"].n_unique()
     return f"{repeated} patients give more than one sample" if repeated else None
+
+
+def check_at_risk(samples: pl.DataFrame, stays: pl.DataFrame, labels: pl.DataFrame) -> str | None:
+    members = (
+        samples.select("stay_id", "prediction_time")
+        .join(stays, on="stay_id", how="left")
+        .join(labels.select("stay_id", "onset"), on="stay_id", how="left")
+    )
+    now = pl.col("prediction_time")
+    at_risk = (pl.col("followup_end") >= now) & (pl.col("onset") > now).fill_null(True)
+    broken = members.filter(~at_risk.fill_null(False) | pl.col("subject_id").is_duplicated()).height
+    return f"{broken} samples are not at risk at the landmark, or repeat a patient" if broken else None
+
+
+def check_ahead(samples: pl.DataFrame, hours: float) -> str | None:
+    is_ahead = pl.col("index_time") - pl.col("prediction_time") == timedelta(hours=hours)
+    broken = samples.filter(~is_ahead | pl.struct("stay_id", "index_time").is_duplicated()).height
+    return f"{broken} samples repeat a target, or do not look {hours:g} h ahead" if broken else None

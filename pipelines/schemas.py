@@ -45,6 +45,7 @@ SETS = pa.DataFrameSchema(
     {
         "sample_id": pa.Column(pl.Int64, unique=True),
         "set_id": pa.Column(pl.Int64),
+        "group_id": pa.Column(pl.Int64, description="Samples that are not independent share one"),
         "subject_id": pa.Column(pl.String),
         "stay_id": pa.Column(pl.String),
         "label": pa.Column(checks=_FINITE),

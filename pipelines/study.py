@@ -1,17 +1,20 @@
 """A study: a folder with its pave.toml, everything built from it, and its Dagster history."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 from pave_model.registry import MODELS
-from pipelines.cohorts.keys import CohortKey
+from pipelines.cohorts.keys import CohortKey, malformed
 from pipelines.errors import PaveError, unknown
-from pipelines.settings import DEFAULT_MODELS, Settings, read_settings
+from pipelines.settings import Settings, read_settings
 from pipelines.sources.base import Source, Task
 
 SETTINGS_FILE = "pave.toml"
+RISK_MODELS = ("pave", "lightgbm")
+MONITORING_MODELS = ("ann", "bilstm_attention", "lightgbm")
 
 
 @dataclass(frozen=True)
@@ -26,12 +29,12 @@ class Study:
             raise PaveError(f"{path} does not exist. Start a study with pave init, or try pave demo.")
         study = cls(path.parent, read_settings(path))
         try:
-            for key in study.cohorts:
-                study.cohort(key)
-            for name in study.models:
-                check_model(name)
-            for task in study.settings.inputs.variables:
-                study.task(task)
+            keys = [study.cohort(text) for text in study.cohorts]
+            for key in keys:
+                study.models(key)
+            tasks = {*study.source.tasks(), *study.source.window_tasks(), *(key.task for key in keys)}
+            for task in study.settings.inputs.variables.keys() - tasks:
+                raise PaveError(f"inputs.variables: {unknown('task', task, tasks)}")
         except PaveError as error:
             raise PaveError(f"{path}: {error}") from error
         return study
@@ -50,9 +53,24 @@ class Study:
         chosen = self.settings.cohorts
         return tuple(self.source.default_cohorts()) if chosen is None else chosen
 
-    @property
-    def models(self) -> tuple[str, ...]:
-        return DEFAULT_MODELS if self.settings.models is None else self.settings.models
+    def models(self, key: CohortKey, names: Sequence[str] = ()) -> list[str]:
+        """Those of `names`, or else of the study's models, that can predict this cohort's target."""
+        target = self.target(key)
+        chosen = names or self.settings.models
+        if chosen is None:
+            chosen = RISK_MODELS if target == "binary" else MONITORING_MODELS
+        for name in chosen:
+            check_model(name)
+        able = [name for name, model in MODELS.items() if target in model.targets]
+        if chosen and not set(chosen) & set(able):
+            raise PaveError(f"{key.text} has a {target} target, for which the models are {', '.join(able)}.")
+        return [name for name in chosen if name in able]
+
+    def target(self, key: CohortKey) -> str:
+        if key.has_labels:
+            return "binary"
+        is_classes = key.sampler == "windows" and self.source.window_tasks()[key.task].classes
+        return "multiclass" if is_classes else "regression"
 
     def locate(self, path: Path) -> Path:
         """Resolve a path from pave.toml, which is relative to the study."""
@@ -67,8 +85,21 @@ class Study:
     def cohort(self, text: str) -> CohortKey:
         """Parse a cohort key, and refuse one that the source cannot serve."""
         key = CohortKey.parse(text)
-        if not self.task(key.task).timed:
-            raise PaveError(f"{text}: {key.task} has no onset time, so it cannot serve a matched cohort.")
+        windows, trusted = self.source.window_tasks(), self.source.trusted_hours()
+        if windows and text not in windows:
+            raise PaveError(unknown(f"{self.source.kind} cohort", text, windows))
+        if key.sampler == "windows" and not windows:
+            raise malformed(text)
+        if key.has_labels and not self.task(key.task).timed and (key.sampler == "matched" or key.horizon):
+            raise PaveError(
+                f"{text}: {key.task} has no onset time in a {self.source.kind} source, so it serves only "
+                f"landmark cohorts without a horizon, such as {key.task}-at{min(trusted or 48, 48):g}h."
+            )
+        if key.sampler == "landmark" and trusted is not None and key.hours > trusted:
+            raise PaveError(
+                f"{text}: a {self.source.kind} source tells who is still in the ICU only for the first "
+                f"{trusted:g} h, so a landmark cannot be later."
+            )
         return key
 
     @property

@@ -17,12 +17,22 @@ class Attrition:
         return cls(pl.read_csv(path, schema=COLUMNS, glob=False).rows())
 
     def record(self, step: str, kept: pl.DataFrame) -> pl.DataFrame:
-        """Count `kept`, a table with a `label`, as what is left after `step`."""
+        """Count `kept` as what is left after `step`."""
         before = self.rows[-1][1] if self.rows else kept.height
         assert isinstance(before, int)
-        self.rows.append((step, kept.height, before - kept.height, int(kept["label"].sum())))
+        self.rows.append((step, kept.height, before - kept.height, _cases(kept)))
         return kept
+
+    def restart(self, step: str, samples: pl.DataFrame) -> None:
+        """Count samples from here on, where a stay can give several."""
+        self.rows.append((step, samples.height, 0, _cases(samples)))
 
     @property
     def table(self) -> pl.DataFrame:
         return pl.DataFrame(self.rows, schema=COLUMNS, orient="row")
+
+
+def _cases(table: pl.DataFrame) -> int | None:
+    """The count of cases, if the table has binary labels."""
+    label = table.get_column("label", default=None)
+    return int(label.sum()) if label is not None and label.dtype.is_integer() and label.le(1).all() else None

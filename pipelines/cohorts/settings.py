@@ -1,6 +1,6 @@
-"""The [matching] and [inputs] tables of pave.toml."""
+"""The [matching], [sampling] and [inputs] tables of pave.toml."""
 
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -13,6 +13,8 @@ class Matching(Section):
     age_caliper: int = Field(0, ge=0)
     also_on: tuple[str, ...] = ("site",)
     min_history_hours: float = Field(4, ge=0, le=10_000)
+    risk_set: bool = False
+    """Whether a control need only be free of the outcome through its index time."""
 
     @model_validator(mode="before")
     @classmethod
@@ -26,6 +28,12 @@ class Matching(Section):
         if self.min_controls > self.controls:
             raise ValueError(f"min_controls ({self.min_controls}) is above controls ({self.controls})")
         return self
+
+
+class Sampling(Section):
+    forecasts_per_stay: int = Field(3, ge=1)
+    split: Literal["subject", "rows"] = "subject"
+    """For windows of a recording. "rows" puts neighbouring windows on both sides, as the QXAI paper did."""
 
 
 class Inputs(Section):

@@ -13,6 +13,7 @@ from pipelines.errors import RefusedError, unknown
 from pipelines.resources import sql_text
 
 BATCH_ROWS = 500_000
+MAX_EVENTS = 100_000  # in one sample: 30 variables charted every minute for 48 h are fewer
 
 
 def choose_variables(
@@ -43,7 +44,13 @@ def cut_streams(
         f"CREATE OR REPLACE TEMP TABLE streams AS {sql_text('cohorts/event_streams.sql')}",
         {"variables": list(variables)},
     )
-    return connection.sql("SELECT sample_id, count(*) AS events FROM streams GROUP BY sample_id").pl()
+    counts = connection.sql("SELECT sample_id, count(*) AS events FROM streams GROUP BY sample_id").pl()
+    if too_long := (counts["events"] > MAX_EVENTS).sum():
+        raise RefusedError(
+            f"{too_long:,} samples have more than {MAX_EVENTS:,} events, the limit. Observe fewer hours (as in "
+            "mortality-10h-obs12h), choose fewer [inputs] variables, or summarise fast signals in the source."
+        )
+    return counts
 
 
 def write_streams(connection: DuckDBPyConnection, samples: pl.DataFrame, path: Path) -> None:

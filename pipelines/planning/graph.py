@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from inspect import cleandoc
 
 from pave_model.registry import MODELS, effective_settings
+from pipelines.cohorts.keys import CohortKey
 from pipelines.labels.rules import RULES, rule_settings
 from pipelines.planning.stamps import stamped_steps
 from pipelines.planning.step import STAGES, Asset, Recipe, Step
@@ -55,7 +56,15 @@ def labels(study: Study, task: str) -> Recipe:
     )
 
 
-@_asset("streams", "cohorts", ("task",), ("labels",), schema=SCHEMA, one_fold=ONE_FOLD, matched=MATCHED)
+@_asset(
+    "streams",
+    "cohorts",
+    ("task",),
+    ("labels",),
+    schema=SCHEMA,
+    one_fold=ONE_FOLD,
+    sampled_as_promised=MATCHED,
+)
 def matched_sets(study: Study, task: str) -> Recipe:
     """Cases with their matched controls and folds, drawn once and shared by all of the task's windows."""
     settings = study.settings
@@ -74,20 +83,37 @@ def matched_sets(study: Study, task: str) -> Recipe:
     "streams",
     "cohorts",
     ("cohort",),
-    ("warehouse", "matched_sets"),
+    ("warehouse", "labels", "matched_sets"),
     schema=SCHEMA,
     no_future_events="No event happened, or became available, after its sample's prediction time.",
     one_fold=ONE_FOLD,
-    matched=MATCHED,
+    sampled_as_promised="The samples are matched, at risk at the landmark, or ahead of their target, as the key says.",
 )
 def event_streams(study: Study, cohort: str) -> Recipe:
     """A cohort's samples, the events that each could have known at its prediction time, and the attrition."""
-    task = study.cohort(cohort).task
-    return Recipe(
-        study.cohort_folder(cohort),
-        needs=[Step("warehouse"), Step("labels", (task,)), Step("matched_sets", (task,))],
-        settings={"variables": study.settings.inputs.variables.get(task)},
-    )
+    key, settings = study.cohort(cohort), study.settings
+    used: dict[str, object] = {"variables": settings.inputs.variables.get(key.task)}
+    if key.sampler != "matched":
+        used |= {"folds": settings.training.folds, "seed": settings.seed}
+    if key.sampler == "forecast":
+        used |= {
+            "min_age": settings.labels.min_age,
+            "min_history_hours": settings.matching.min_history_hours,
+            "forecasts_per_stay": settings.sampling.forecasts_per_stay,
+        }
+    if key.sampler == "windows":
+        used["split"] = settings.sampling.split
+    return Recipe(study.cohort_folder(cohort), _behind(key), settings=used, modules=[key.sampler_module])
+
+
+def _behind(key: CohortKey) -> list[Step]:
+    """The steps that a cohort is drawn from."""
+    steps = [Step("warehouse")]
+    if key.has_labels:
+        steps.append(Step("labels", (key.task,)))
+    if key.sampler == "matched":
+        steps.append(Step("matched_sets", (key.task,)))
+    return steps
 
 
 @_asset("models", "models", ("cohort", "model"), ("event_streams",), schema=SCHEMA)
@@ -102,6 +128,7 @@ def trained_model(study: Study, cohort: str, model: str) -> Recipe:
             "seed": study.settings.seed,
         },
         modules=[MODELS[model].module],
+        uses_gpu=MODELS[model].uses_gpu,
     )
 
 
@@ -134,15 +161,12 @@ def wanted_steps(
 ) -> list[Step]:
     """The steps behind these cohorts and models (by default the study's own), each after all that it needs."""
     keys = [study.cohort(text) for text in tuple(cohorts) or study.cohorts]
-    models = tuple(models) or study.models
-    for name in models:
-        check_model(name)
+    models = tuple(models)
     steps = [Step("warehouse")]
     for key in keys:
-        steps += [Step("labels", (key.task,)), Step("matched_sets", (key.task,))]
-        steps.append(Step("event_streams", (key.text,)))
+        steps += [*_behind(key), Step("event_streams", (key.text,))]
     for key in keys:
-        for name in models:
+        for name in study.models(key, models):
             steps.append(Step("trained_model", (key.text, name)))
             if MODELS[name].has_patterns:
                 steps.append(Step("pattern_contributions", (key.text, name)))

@@ -34,6 +34,7 @@ class Recipe:
     sql: Sequence[str] = ()
     files: Callable[[], Sequence[Path]] = tuple
     """Lists the files from outside the study that it reads."""
+    uses_gpu: bool = False
 
 
 @dataclass(frozen=True)
@@ -74,3 +75,5 @@ class Built:
     """Names and types of the columns of its main table."""
     checks: dict[str, str | None] = field(default_factory=dict)
     """For each of the asset's checks, the problem that it found, or None."""
+    plot: dict[str, Any] | None = None
+    """A Vega-Lite specification."""

@@ -26,6 +26,6 @@ def build(work: Work, task: str) -> Built:
     checks = {
         "schema": check_schemas((schemas.SETS, [sets])),
         "one_fold": check_one_fold(sets),
-        "matched": check_matched(sets, stays, labels, settings.matching),
+        "sampled_as_promised": check_matched(sets, stays, labels, settings.matching),
     }
     return Built({"rows": sets.height, "sets": sets["set_id"].n_unique()}, columns_of(path), checks)

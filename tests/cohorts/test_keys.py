@@ -10,7 +10,7 @@ from pipelines.errors import PaveError
 )
 def test_a_key_gives_its_task_and_windows(text, expected):
     key = CohortKey.parse(text)
-    assert (key.task, key.hours, key.observed_hours) == expected
+    assert (key.task, key.hours, key.observed) == expected
 
 
 @pytest.mark.parametrize(

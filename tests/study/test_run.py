@@ -65,7 +65,7 @@ def test_the_asset_graph(built_study):
     assert parents == {
         "labels": {"warehouse"},
         "matched_sets": {"labels"},
-        "event_streams": {"warehouse", "matched_sets"},
+        "event_streams": {"warehouse", "labels", "matched_sets"},
         "trained_model": {"event_streams"},
         "pattern_contributions": {"trained_model"},
         "report": {"event_streams", "trained_model", "pattern_contributions"},

@@ -1,0 +1,1 @@
+"""One module for each way of drawing samples, with its class as SAMPLER."""

@@ -1,0 +1,1 @@
+"""What a reviewer asks of a cohort and its models."""
