@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any, Protocol
 
 import numpy as np
 import torch
@@ -12,6 +13,18 @@ from pave_model.encoding import Encoding, demographic_groups
 
 MAX_SLOTS = 1 << 16  # events and padding in one pass through a network
 MAX_PADDING = 1 << 13  # past this, another pass costs less than the padding would
+
+
+class Inputs(Protocol):
+    """A dataset as the training loop sees it. Each batch has the `rows` of its samples."""
+
+    data: Dataset
+    device: torch.device
+    rows: np.ndarray  # the samples that are in some batch
+
+    def shuffled(self, batch_size: int, random: np.random.Generator) -> list[np.ndarray]: ...
+
+    def batches(self, rows: np.ndarray | None = None) -> Iterator[Any]: ...
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ import pyarrow as pa
 from pave_model.data import Dataset
 from pave_model.errors import ModelError, TooFewSamples
 from pave_model.files import read_document, remove, write_document, write_table
-from pave_model.metrics import METRICS, summarise
+from pave_model.metrics import METRICS, confusion_matrix, summarise
 from pave_model.registry import effective_settings, model_class, model_info
 from pave_model.rounds import Round, load_round, load_rounds, read_recipe, save_round, saved_rounds
 from pave_model.settings import Training
@@ -52,7 +52,7 @@ def cross_validate(
         if progress:
             progress(run * epochs + done, len(runs) * epochs)
 
-    validation_scores, test_scores, figures, details = [], [], [], []
+    validation_scores, test_scores, figures, details, confusions = [], [], [], [], []
     for run in runs:
         report(run, 0)
         split = split_folds(training.folds, run)
@@ -73,6 +73,8 @@ def cross_validate(
         test_scores.append(_score_table(test, run, scores))
         validation_scores.append(_score_table(validation, run, model.predict(validation)))
         figures.append(METRICS[data.target](test.labels, scores))
+        if data.target == "multiclass":
+            confusions.append(confusion_matrix(test.labels, scores))
         sizes = {"train": len(train), "validation": len(validation), "test": len(test)}
         details.append({"run": run, **figures[-1], "samples": sizes})
     report(runs[-1], epochs)
@@ -89,6 +91,8 @@ def cross_validate(
         "seed": seed,
         "rounds": details,
     }
+    if confusions:
+        metrics |= {"classes": list(data.classes), "confusion": np.sum(confusions, axis=0).tolist()}
     write_document(folder / "metrics.json", metrics)
     return read_document(folder / "metrics.json")
 
@@ -101,7 +105,8 @@ def _checked_folds(name: str, data: Dataset, folds: int, runs: range) -> np.ndar
         raise ModelError("The samples need a fold column for cross-validation.")
     if data.folds not in (None, folds) or not np.isin(data.fold, range(folds)).all():
         raise ModelError(f"The samples are not in folds 0 to {folds - 1}, as folds={folds} needs.")
-    if len(np.unique(data.subject * folds + data.fold)) > len(np.unique(data.subject)):
+    patient_folds = np.unique(data.subject * folds + data.fold)
+    if data.split != "rows" and len(patient_folds) > len(np.unique(data.subject)):
         raise ModelError("A patient has samples in two folds, so tests would not be independent.")
     for run in runs:
         usable = np.isin(data.fold, split_folds(folds, run)[0]) & (data.lengths > 0)
@@ -125,4 +130,5 @@ def _remove_other_rounds(folder: Path, recipe: dict[str, Any], runs: range) -> N
 
 
 def _score_table(data: Dataset, run: int, scores: np.ndarray) -> pa.Table:
-    return pa.table({"sample_id": data.sample_id, "run": np.full(len(data), run), "score": scores})
+    columns = {"score": scores} if scores.ndim == 1 else {f"score_{i}": s for i, s in enumerate(scores.T)}
+    return pa.table({"sample_id": data.sample_id, "run": np.full(len(data), run), **columns})

@@ -40,6 +40,7 @@ class Dataset:
     window_hours: float
     folds: int | None
     anchor: np.ndarray | None = None  # the times that `anchored` pinned
+    split: str | None = None  # "rows" lets one patient's samples lie in several folds
 
     @classmethod
     def read(cls, folder: str | Path) -> Self:
@@ -48,7 +49,7 @@ class Dataset:
         cohort = read_document(folder / "cohort.json")
         samples = read_table(folder / "samples.parquet")
         events = read_table(folder / "events.parquet", text_columns=("variable",))
-        known = ("target", "classes", "window_hours", "folds", "variables")
+        known = ("target", "classes", "window_hours", "folds", "variables", "split")
         options = {key: cohort[key] for key in known if cohort.get(key) is not None}
         try:
             return cls.from_tables(samples, events, **options)
@@ -66,6 +67,7 @@ class Dataset:
         window_hours: float = 48.0,
         folds: int | None = None,
         variables: Mapping[str, Mapping[str, Any]] | None = None,
+        split: str | None = None,
     ) -> Self:
         """Takes Arrow, pandas or Polars tables, or dicts of columns, with rows in any order.
 
@@ -85,6 +87,7 @@ class Dataset:
             classes=tuple(classes),
             window_hours=float(window_hours),
             folds=folds,
+            split=split,
         )
 
     def __len__(self) -> int:

@@ -9,6 +9,7 @@ from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
+from safetensors import SafetensorError
 
 from pave_model.errors import ModelError
 
@@ -51,6 +52,16 @@ def read_document(path: Path) -> dict[str, Any]:
     if document["format"] > FORMAT:
         raise ModelError(f"{path} has format {document['format']}, which needs a newer release.")
     return document
+
+
+@contextmanager
+def saved_model(folder: Path) -> Iterator[dict[str, Any]]:
+    """Yields a model's document, and reports a failure to rebuild the model as damage."""
+    document = read_document(folder / "model.json")
+    try:
+        yield document
+    except (OSError, KeyError, TypeError, ValueError, RuntimeError, SafetensorError) as error:
+        raise ModelError(f"The model in {folder} is damaged; delete it and retrain.") from error
 
 
 def write_table(path: Path, table: pa.Table) -> None:

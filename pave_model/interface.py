@@ -39,7 +39,7 @@ class Model(ABC):
 
     @abstractmethod
     def predict(self, data: Dataset) -> np.ndarray:
-        """Each sample's score, in the order of `data`."""
+        """In the order of `data`: a probability, [samples, classes] of them, or the forecast."""
 
     @abstractmethod
     def save(self, folder: Path) -> None:
@@ -48,6 +48,36 @@ class Model(ABC):
     @classmethod
     @abstractmethod
     def load(cls, folder: Path, device: str = "auto") -> Self: ...
+
+
+class ImportanceModel(Model):
+    """A model whose `ModelInfo.explains` names "importances"."""
+
+    @abstractmethod
+    def variable_importances(self) -> dict[str, float]:
+        """Each variable's share of the trees' gain in training; the rest of 1 is the demographics'."""
+
+
+class EventModel(Model):
+    """A model whose `ModelInfo.explains` names "events"."""
+
+    @abstractmethod
+    def event_contributions(self, data: Dataset) -> np.ndarray:
+        """The signed share of the logit of each event of `known(data)`.
+
+        A sample's shares add up to its logit minus the logit that it would have with no events.
+        """
+
+
+class AttentionModel(Model):
+    """A model whose `ModelInfo.explains` names "attention"."""
+
+    @abstractmethod
+    def variable_attention(self, data: Dataset) -> tuple[list[str], np.ndarray]:
+        """The variables, and their weights as [samples, variables].
+
+        A variable that a sample lacks has weight 0. A row sums to 1, or with no known event, to 0.
+        """
 
 
 class Contributions(NamedTuple):

@@ -18,7 +18,39 @@ def _binary(labels: np.ndarray, scores: np.ndarray) -> Figures:
     }
 
 
-METRICS: dict[str, Callable[[np.ndarray, np.ndarray], Figures]] = {"binary": _binary}
+def _regression(labels: np.ndarray, scores: np.ndarray) -> Figures:
+    if not len(labels):
+        return {"mae": None, "mse": None}
+    return {"mae": float(np.abs(scores - labels).mean()), "mse": float(np.square(scores - labels).mean())}
+
+
+def confusion_matrix(labels: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    """Counts of samples, as [true class, class with the highest score]."""
+    classes = scores.shape[1]
+    return np.bincount(labels * classes + scores.argmax(1), minlength=classes**2).reshape(classes, classes)
+
+
+def _multiclass(labels: np.ndarray, scores: np.ndarray) -> Figures:
+    """Means over the classes that occur or are predicted; for balanced accuracy, over those that occur."""
+    if not len(labels):
+        return dict.fromkeys(("precision", "recall", "f1", "balanced_accuracy"))
+    counts = confusion_matrix(labels, scores)
+    right, true, predicted = counts.diagonal(), counts.sum(1), counts.sum(0)
+    seen = true + predicted > 0
+    recall = right / np.maximum(true, 1)
+    return {
+        "precision": float((right / np.maximum(predicted, 1))[seen].mean()),
+        "recall": float(recall[seen].mean()),
+        "f1": float((2 * right[seen] / (true + predicted)[seen]).mean()),
+        "balanced_accuracy": float(recall[true > 0].mean()),
+    }
+
+
+METRICS: dict[str, Callable[[np.ndarray, np.ndarray], Figures]] = {
+    "binary": _binary,
+    "multiclass": _multiclass,
+    "regression": _regression,
+}
 
 
 def summarise(rounds: Sequence[Figures]) -> Figures:

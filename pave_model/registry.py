@@ -6,6 +6,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from pave_model.errors import ModelError
+from pave_model.plus.settings import DEFAULTS as PLUS_DEFAULTS
 from pave_model.settings import Training
 
 if TYPE_CHECKING:
@@ -20,22 +21,49 @@ class ModelInfo:
     has_patterns: bool
     uses_gpu: bool
     defaults: Mapping[str, Any]  # every `Training` field that the model reads, with its default
+    explains: tuple[str, ...] = ()  # of "importances", "events" and "attention"; see `interface`
+
+
+_BINARY = ("binary",)
+_ANY = ("binary", "multiclass", "regression")
+_PAVE = {"epochs": 50, "patience": None, "batch_size": 64, "learning_rate": 1e-4, "width": 512}
+_BINNED = {**_PAVE, "patience": 8, "learning_rate": 5e-4, "bins": 48}
+_QXAI = {"epochs": 100, "patience": 10, "batch_size": 64, "learning_rate": 1e-3}
+
+
+def _network(
+    module: str,
+    title: str,
+    targets: tuple[str, ...],
+    defaults: Mapping[str, Any],
+    explains: tuple[str, ...] = (),
+    has_patterns: bool = False,
+) -> ModelInfo:
+    return ModelInfo(f"pave_model.{module}", title, targets, has_patterns, True, defaults, explains)
+
+
+def _tabular(module: str, title: str, targets: tuple[str, ...], explains: tuple[str, ...] = ()) -> ModelInfo:
+    return ModelInfo(f"pave_model.tabular.{module}", title, targets, False, False, {}, explains)
 
 
 MODELS: dict[str, ModelInfo] = {
-    "pave": ModelInfo(
-        module="pave_model.pave.model",
-        title="PAVE",
-        targets=("binary",),
-        has_patterns=True,
-        uses_gpu=True,
-        defaults={
-            "epochs": 50,
-            "patience": None,
-            "batch_size": 64,
-            "learning_rate": 1e-4,
-            "width": 512,
-        },
+    "pave": _network("pave.model", "PAVE", _BINARY, _PAVE, has_patterns=True),
+    "pave_plus": _network("plus.model", "PAVE+", _BINARY, PLUS_DEFAULTS, has_patterns=True),
+    "pave_no_time": _network("pave.no_time", "PAVE without time", _BINARY, _PAVE, has_patterns=True),
+    "pave_no_value": _network(
+        "pave.no_value", "PAVE without value embedding", _BINARY, {**_PAVE, "bins": 48}
+    ),
+    "lr": _tabular("lr", "Logistic regression", _BINARY),
+    "rf": _tabular("rf", "Random forest", _ANY, ("importances",)),
+    "svm": _tabular("svm", "Support vector machine", _BINARY),
+    "lightgbm": _tabular("boosting", "LightGBM", _ANY, ("importances",)),
+    "gru": _network("binned.gru", "GRU", _ANY, _BINNED),
+    "lstm": _network("binned.lstm", "LSTM", _ANY, _BINNED),
+    "retain": _network("binned.retain", "RETAIN", _BINARY, _BINNED, ("events",)),
+    "ifm": _network("binned.ifm", "IFM", _ANY, _BINNED),
+    "ann": _network("tabular.ann", "ANN", _ANY, {**_QXAI, "width": 128}),
+    "bilstm_attention": _network(
+        "binned.bilstm", "BiLSTM with attention", _ANY, {**_QXAI, "width": 64, "bins": 48}, ("attention",)
     ),
 }
 

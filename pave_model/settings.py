@@ -4,12 +4,12 @@ import math
 import re
 from dataclasses import dataclass
 
-_SMALLEST = {"folds": 3, "rounds": 1, "epochs": 1, "patience": 1, "batch_size": 1, "width": 2}
+_SMALLEST = {"folds": 3, "rounds": 1, "epochs": 1, "patience": 1, "batch_size": 1, "width": 2, "bins": 1}
 
 
 @dataclass(frozen=True)
 class Training:
-    """How to cross-validate. `epochs`, `learning_rate` and `width` default to the model's own."""
+    """How to cross-validate. A setting left at None takes the model's own default."""
 
     folds: int = 10
     rounds: int | None = None  # run only the first N of the `folds` rounds
@@ -19,6 +19,7 @@ class Training:
     learning_rate: float | None = None
     width: int | None = None
     device: str = "auto"
+    bins: int | None = None  # time steps across the window, for the models that need a grid
 
     def __post_init__(self) -> None:
         for name, smallest in _SMALLEST.items():

@@ -1,4 +1,4 @@
-"""The training loop that every network shares. A network maps a `Batch` to its outputs."""
+"""The training loop that every network shares. A network maps a batch to its outputs."""
 
 import math
 from collections.abc import Callable, Iterator, Mapping
@@ -10,14 +10,16 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from pave_model.batching import Streams
+from pave_model.batching import Inputs
 from pave_model.errors import ModelError
 
 # Each target's loss, summed over samples.
 LOSSES: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
     "binary": lambda logits, labels: nn.functional.binary_cross_entropy_with_logits(
-        logits, labels.float(), reduction="sum"
+        logits.view_as(labels), labels.float(), reduction="sum"
     ),
+    "multiclass": lambda logits, labels: nn.functional.cross_entropy(logits, labels, reduction="sum"),
+    "regression": lambda forecasts, labels: (forecasts.view_as(labels) - labels.float()).abs().sum(),
 }
 
 
@@ -50,7 +52,7 @@ def denormals_flushed() -> Iterator[None]:
 class Trainer:
     """Adam on a network and its training streams."""
 
-    def __init__(self, network: nn.Module, train: Streams, settings: Mapping[str, Any]) -> None:
+    def __init__(self, network: nn.Module, train: Inputs, settings: Mapping[str, Any]) -> None:
         self.network = network
         self.train = train
         self.batch_size: int = settings["batch_size"]
@@ -73,7 +75,7 @@ class Trainer:
         return total.item() / len(self.train.rows)
 
     @torch.no_grad()
-    def evaluate(self, streams: Streams) -> float:
+    def evaluate(self, streams: Inputs) -> float:
         self.network.eval()
         labels = torch.tensor(streams.data.labels, device=streams.device)
         total = sum(self.loss(self.network(b), labels[b.rows]) for b in streams.batches())
@@ -83,8 +85,8 @@ class Trainer:
 @denormals_flushed()
 def train_network(
     network: nn.Module,
-    train: Streams,
-    validation: Streams,
+    train: Inputs,
+    validation: Inputs,
     settings: Mapping[str, Any],
     seed: int,
     on_epoch: Callable[[int], None] | None = None,

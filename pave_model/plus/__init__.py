@@ -1,0 +1,1 @@
+"""PAVE+: a stronger pattern model."""
