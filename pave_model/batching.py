@@ -1,5 +1,6 @@
 """Encoded streams kept on the device, and batches of samples of similar length."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Protocol
@@ -13,6 +14,7 @@ from pave_model.encoding import Encoding, demographic_groups
 
 MAX_SLOTS = 1 << 16  # events and padding in one pass through a network
 MAX_PADDING = 1 << 13  # past this, another pass costs less than the padding would
+MAX_CELLS = 1 << 22  # numbers in one layer of a pass over samples of equal size
 
 
 class Inputs(Protocol):
@@ -25,6 +27,27 @@ class Inputs(Protocol):
     def shuffled(self, batch_size: int, random: np.random.Generator) -> list[np.ndarray]: ...
 
     def batches(self, rows: np.ndarray | None = None) -> Iterator[Any]: ...
+
+
+class EqualSized(ABC):
+    """`Inputs` whose samples all have one size. Those with no events are in batches too."""
+
+    def __init__(self, data: Dataset, device: torch.device, cells_per_sample: int) -> None:
+        self.data = data
+        self.device = device
+        self.rows = np.arange(len(data))
+        self._most = max(1, MAX_CELLS // cells_per_sample)
+
+    @abstractmethod
+    def batch(self, rows: np.ndarray) -> Any: ...
+
+    def shuffled(self, batch_size: int, random: np.random.Generator) -> list[np.ndarray]:
+        order = random.permutation(self.rows)
+        return [order[start : start + batch_size] for start in range(0, len(order), batch_size)]
+
+    def batches(self, rows: np.ndarray | None = None) -> Iterator[Any]:
+        rows = self.rows if rows is None else rows
+        return (self.batch(rows[start : start + self._most]) for start in range(0, len(rows), self._most))
 
 
 @dataclass(frozen=True)

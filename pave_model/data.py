@@ -123,12 +123,16 @@ class Dataset:
         last[self.lengths > 0] = self.time[self.offsets[1:][self.lengths > 0] - 1]
         return last
 
+    def events_of(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The positions of these samples' events, and each sample's offset among those."""
+        lengths = self.offsets[rows + 1] - self.offsets[rows]
+        offsets = offsets_of(lengths)
+        return np.repeat(self.offsets[rows] - offsets[:-1], lengths) + np.arange(offsets[-1]), offsets
+
     def take(self, indices: Any) -> Self:
         """The samples at these positions, or under this Boolean mask, with their events."""
         rows = np.arange(len(self))[indices]
-        lengths = self.lengths[rows]
-        offsets = offsets_of(lengths)
-        events = np.repeat(self.offsets[rows] - offsets[:-1], lengths) + np.arange(offsets[-1])
+        events, offsets = self.events_of(rows)
         changes: dict[str, Any] = {name: getattr(self, name)[events] for name in _EVENT_FIELDS}
         for name in _SAMPLE_FIELDS:
             if getattr(self, name) is not None:

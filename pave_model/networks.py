@@ -126,3 +126,16 @@ class NetworkModel(Model, Generic[N, E]):
 
 def as_array(tensor: Tensor) -> np.ndarray:
     return tensor.cpu().double().numpy()
+
+
+class Dropout(nn.Module):
+    """Draws on the CPU, so that a seed trains the same model on every device."""
+
+    def __init__(self, share: float) -> None:
+        super().__init__()
+        self.share = share
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        if not self.training:
+            return inputs
+        return inputs * (torch.rand(inputs.shape) >= self.share).to(inputs.device) / (1 - self.share)

@@ -38,9 +38,10 @@ class PaveNetwork(nn.Module):
 
     sinusoids: Tensor
 
-    def __init__(self, measured: int, boolean: int, width: int) -> None:
+    def __init__(self, measured: int, boolean: int, width: int, uses_time: bool = True) -> None:
         super().__init__()
         self.measured = measured
+        self.uses_time = uses_time
         self.register_buffer("sinusoids", sinusoid_coefficients(width), persistent=False)
         self.event = nn.Embedding(measured + boolean, width)
         # At PyTorch's unit scale the embeddings drown out the values, and training stalls.
@@ -75,24 +76,27 @@ class PaveNetwork(nn.Module):
         mixture = self._demographic_mixture(batch.demographics)
         has_value = batch.tokens < self.measured
         terms = [term * has_value for term in chebyshev_terms(batch.values)]
-        terms += chebyshev_terms(batch.times)
+        if self.uses_time:
+            terms += chebyshev_terms(batch.times)
 
-        # Equation 6. The context shifts all of a patient's keys alike, so only queries keep it.
-        projected = F.linear(torch.cat([rows, contexts]), self.W_Q.weight)
-        Q, Q_context = projected[: len(rows)], projected[len(rows) :] + self.W_Q.bias
-        K = F.linear(rows, self.W_K.weight)
-        heads = torch.cat([self.W_p.weight, self.W_h.weight]) @ self.W_V.weight
+        Q, Q_context, K, heads = self._project(rows, contexts)
         attention = _narrow_attention if len(present) <= one_hot_limit else _wide_attention
         queries, keys, own, attended = attention(
             batch, tokens, terms, Q, Q_context, K, mixture, heads @ rows.T
         )
-
-        # Equations 7 and 8 see each pattern P_i only as P_i W_p and P_i W_h.
-        theta, pattern_logit = (own + attended).unbind(1)
-        gamma = theta.masked_fill(~batch.valid, MASKED).softmax(-1)
+        gamma, events = pooled(own + attended, batch.valid)
         demographics = self._demographic_logit(mixture, contexts @ heads[1])
-        events = (gamma * pattern_logit).sum(-1)
         return Attention(queries, keys, gamma, own[:, 1], events, demographics)
+
+    def _project(self, rows: Tensor, contexts: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        """Equation 6's queries of the rows and of the contexts, its keys, and V's two uses.
+
+        The context shifts all of a patient's keys alike, so only queries keep it.
+        """
+        projected = F.linear(torch.cat([rows, contexts]), self.W_Q.weight)
+        Q, Q_context = projected[: len(rows)], projected[len(rows) :] + self.W_Q.bias
+        heads = torch.cat([self.W_p.weight, self.W_h.weight]) @ self.W_V.weight
+        return Q, Q_context, F.linear(rows, self.W_K.weight), heads
 
     def demographic_logit(self, groups: Tensor) -> Tensor:
         """`Attention.demographics`, which needs no events."""
@@ -121,10 +125,19 @@ class PaveNetwork(nn.Module):
         is_measured = (present < self.measured)[:, None]
         embedded = torch.where(is_measured, self.W_e(embedded) + value[0], embedded)
         event = self.W_qe(torch.cat([embedded, value[1:]]))
+        if not self.uses_time:
+            return event, self._contexts()
         time = self.W_qt(self.sinusoids)
         # Every event has one token, so the token rows can carry the constant term of time.
         rows = torch.cat([event[:-DEGREE] + time[0], event[-DEGREE:], time[1:]])
         return rows, self._contexts()
+
+
+def pooled(patterns: Tensor, valid: Tensor) -> tuple[Tensor, Tensor]:
+    """Gamma and the events' logit. Equations 7 and 8 see each pattern P_i only as P_i W_p and P_i W_h."""
+    theta, pattern_logit = patterns.unbind(1)
+    gamma = theta.masked_fill(~valid, MASKED).softmax(-1)
+    return gamma, (gamma * pattern_logit).sum(-1)
 
 
 def _narrow_attention(

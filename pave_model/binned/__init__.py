@@ -1,0 +1,1 @@
+"""Networks that read a sample as a grid of time bins."""

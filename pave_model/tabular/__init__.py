@@ -1,0 +1,1 @@
+"""Models that read a sample as one row of per-variable summaries."""

@@ -1,0 +1,83 @@
+"""LightGBM on rich summaries of each variable."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import lightgbm
+import numpy as np
+
+from pave_model.data import Dataset
+from pave_model.encoding import Encoding
+from pave_model.outcome import Outcome
+from pave_model.tabular.model import Arrays, Table, TreeModel
+from pave_model.tabular.summaries import RICH
+
+MOST_TREES = 2000
+UNCHECKED_TREES = 200  # with no validation fold to stop on
+PATIENCE = 100
+_SHARED = {"max_bin": 63, "bagging_fraction": 0.8, "bagging_freq": 1, "lambda_l2": 10}
+_REPEATABLE = {"deterministic": True, "force_col_wise": True, "verbosity": -1}
+PARAMETERS: dict[str, dict[str, Any]] = {
+    "binary": {"objective": "binary", "learning_rate": 0.02, "num_leaves": 16, "feature_fraction": 0.15},
+    "multiclass": {
+        "objective": "multiclass",
+        "learning_rate": 0.1,
+        "num_leaves": 16,
+        "feature_fraction": 0.2,
+    },
+    "regression": {
+        "objective": "l1",
+        "learning_rate": 0.05,
+        "num_leaves": 31,
+        "feature_fraction": 0.5,
+        "max_bin": 255,
+    },
+}
+
+
+@dataclass(frozen=True)
+class Unscaled(Encoding):
+    """Trees need no scaling, and a total, such as of urine, means something only in its own unit."""
+
+    def values(self, data: Dataset, tokens: np.ndarray) -> np.ndarray:
+        return data.value
+
+
+class Boosting(TreeModel):
+    ENCODING = Unscaled
+    SUMMARIES = (*RICH, "total", "change")
+    MISSING = np.nan
+
+    @classmethod
+    def learn(
+        cls, train: Table, validation: Table, outcome: Outcome, seed: int
+    ) -> tuple[Arrays, dict[str, Any]]:
+        parameters = {
+            **_SHARED,
+            **_REPEATABLE,
+            **PARAMETERS[outcome.target],
+            "num_class": outcome.size,
+            "seed": seed,
+        }
+        parameters["min_data_in_leaf"] = int(np.clip(len(train.labels) // 20, 1, 30))
+        learned = lightgbm.Dataset(*train)
+        if len(validation.labels):
+            stop = lightgbm.early_stopping(PATIENCE, verbose=False, min_delta=1e-5)
+            booster = lightgbm.train(
+                parameters, learned, MOST_TREES, [learned.create_valid(*validation)], callbacks=[stop]
+            )
+        else:
+            booster = lightgbm.train(parameters, learned, UNCHECKED_TREES)
+        text = np.frombuffer(booster.model_to_string().encode(), dtype=np.uint8)
+        return {"text": text, "gain": booster.feature_importance("gain")}, {"trees": booster.num_trees()}
+
+    @cached_property
+    def _booster(self) -> lightgbm.Booster:
+        return lightgbm.Booster(model_str=self.arrays["text"].tobytes().decode())
+
+    def score(self, features: np.ndarray) -> np.ndarray:
+        return np.asarray(self._booster.predict(features, raw_score=True))
+
+
+MODEL = Boosting
