@@ -70,8 +70,8 @@ def cross_validate(
         # Scoring with the saved model makes a resumed run the same as an unbroken one.
         model = load_round(saved_rounds(folder)[run], training.device).model
         scores = model.predict(test)
-        test_scores.append(_score_table(test, run, scores))
-        validation_scores.append(_score_table(validation, run, model.predict(validation)))
+        test_scores.append(score_table(test, run, scores))
+        validation_scores.append(score_table(validation, run, model.predict(validation)))
         figures.append(METRICS[data.target](test.labels, scores))
         if data.target == "multiclass":
             confusions.append(confusion_matrix(test.labels, scores))
@@ -129,6 +129,6 @@ def _remove_other_rounds(folder: Path, recipe: dict[str, Any], runs: range) -> N
             remove(path.rename(discarded))
 
 
-def _score_table(data: Dataset, run: int, scores: np.ndarray) -> pa.Table:
+def score_table(data: Dataset, run: int, scores: np.ndarray) -> pa.Table:
     columns = {"score": scores} if scores.ndim == 1 else {f"score_{i}": s for i, s in enumerate(scores.T)}
     return pa.table({"sample_id": data.sample_id, "run": np.full(len(data), run), **columns})
