@@ -1,18 +1,14 @@
 """MIMIC-III, as PhysioNet publishes it."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
-from pipelines.sources.base import Source, Task
 from pipelines.sources.files import find_table
-
-if TYPE_CHECKING:
-    from duckdb import DuckDBPyConnection
-
-    from pipelines.concepts import Concept
+from pipelines.sources.mimic import Mimic
 
 
-class Mimic3(Source):
+class Mimic3(Mimic):
+    release: ClassVar[int] = 3
     tables: ClassVar[tuple[str, ...]] = (
         "PATIENTS",
         "ADMISSIONS",
@@ -24,21 +20,5 @@ class Mimic3(Source):
         "CHARTEVENTS",
     )
 
-    def tasks(self) -> dict[str, Task]:
-        return {
-            "mortality": Task("mortality", vitals_only=True),
-            "hospital_mortality": Task("hospital_mortality", timed=False, vitals_only=True),
-            "sirs": Task("sirs"),
-            "sepsis2": Task("sepsis2"),
-        }
-
-    def default_cohorts(self) -> list[str]:
-        return [f"{task}-{hours}h" for task in ("mortality", "sepsis2") for hours in (4, 6, 8, 10)]
-
-    def files(self) -> list[Path]:
-        return [find_table(self.path, name) for name in self.tables]
-
-    def load(self, connection: "DuckDBPyConnection", concepts: "list[Concept]") -> None:
-        from pipelines.sources.mimic3_reader import load_mimic3
-
-        load_mimic3(connection, dict(zip(self.tables, self.files(), strict=True)), concepts)
+    def _find(self, table: str) -> Path:
+        return find_table(self.path, table)

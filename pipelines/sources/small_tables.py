@@ -10,7 +10,6 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from pyarrow import csv
 
 from pipelines.errors import PaveError
@@ -21,22 +20,30 @@ FILES_PER_BATCH = 2000
 
 
 def read_small_tables(paths: Sequence[Path], columns: Columns, separator: str) -> Iterator[pa.Table]:
-    """Yield the rows in batches, with each file's place in `paths` as the column `record`. NaN becomes null."""
+    """Yield the rows in batches, with each file's place in `paths` as the column `record`."""
+
+    def read(header: bytes, bodies: dict[int, bytes]) -> pa.Table:
+        if (table := _read_joined(header, bodies, columns, separator)) is not None:
+            return table
+        records = list(bodies)
+        if len(records) == 1:
+            return _read_alone(paths[records[0]], records[0], columns)
+        # Halving keeps one odd file from slowing all the others.
+        halves = records[: len(records) // 2], records[len(records) // 2 :]
+        return pa.concat_tables(read(header, {record: bodies[record] for record in half}) for half in halves)
+
     with progress_bar(f"Reading {len(paths):,} records") as advance:
         for start in range(0, len(paths), FILES_PER_BATCH):
             advance(start, len(paths))
             by_header: dict[bytes, dict[int, bytes]] = defaultdict(dict)
             for record, path in enumerate(paths[start : start + FILES_PER_BATCH], start):
-                header, _, body = read_bytes(path).partition(b"\n")
-                by_header[header][record] = body if body.endswith(b"\n") or not body else body + b"\n"
-            for header, bodies in by_header.items():
-                table = _read_joined(header, bodies, columns, separator)
-                if table is None:
-                    table = pa.concat_tables(_read_alone(paths[record], record, columns) for record in bodies)
-                yield table
+                header, _, body = _read_bytes(path).partition(b"\n")
+                body = body.rstrip(b"\r\n")
+                by_header[header][record] = body and body + b"\n"
+            yield pa.concat_tables(read(header, bodies) for header, bodies in by_header.items())
 
 
-def read_bytes(path: Path) -> bytes:
+def _read_bytes(path: Path) -> bytes:
     try:
         with open(path, "rb", buffering=0) as file:
             return file.read()
@@ -58,7 +65,7 @@ def _read_joined(
             csv.ConvertOptions(
                 include_columns=list(columns.kinds),
                 column_types=columns.schema,
-                null_values=["", "NaN", "nan"],
+                null_values=["", "NaN", "nan", "NAN"],
                 strings_can_be_null=True,
             ),
         )
@@ -75,8 +82,4 @@ def _read_alone(path: Path, record: int, columns: Columns) -> pa.Table:
     table = pa.concat_tables(
         [columns.schema.empty_table(), *(block for block, _ in read_blocks(path, columns))]
     )
-    cells = {
-        name: pc.if_else(pc.is_nan(table[name]), None, table[name]) if kind == "number" else table[name]
-        for name, kind in columns.kinds.items()
-    }
-    return pa.table(cells | {"record": np.full(table.num_rows, record, np.int64)})
+    return table.append_column("record", pa.array(np.full(table.num_rows, record, np.int64)))

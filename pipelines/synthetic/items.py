@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 import polars as pl
 
+from pipelines.concepts import load_concepts
+
 
 class ChartItem(NamedTuple):
     carevue: int
@@ -23,6 +25,7 @@ class InputItem(NamedTuple):
     category: str = "Antibiotics"
 
 
+# The concept table does not say which system or method an item belongs to, so these are listed here.
 CHARTED = {
     "Heart Rate": ChartItem(211, 220045, "bpm"),
     "Respiratory Rate": ChartItem(618, 220210, "insp/min"),
@@ -38,27 +41,27 @@ CHARTED = {
     "Temperature F": ChartItem(678, 223761, "Deg. F"),
     "Code Status": ChartItem(128, 223758, None),
 }
+PANELS = {
+    "count": ("wbc", "platelets", "hemoglobin", "hematocrit"),
+    "chemistry": (
+        "glucose",
+        "creatinine",
+        "bun",
+        "sodium",
+        "potassium",
+        "chloride",
+        "bicarbonate",
+        "magnesium",
+    ),
+    "gas": ("paco2", "pao2", "ph", "lactate"),
+    "coagulation": ("inr",),
+    "extra": ("bands", "bilirubin", "albumin"),
+}
+_CONCEPTS = {concept.variable: concept for concept in load_concepts()}
 LABS = {
-    "wbc": LabItem(51301, "K/uL", "count"),
-    "platelets": LabItem(51265, "K/uL", "count"),
-    "hemoglobin": LabItem(51222, "g/dL", "count"),
-    "hematocrit": LabItem(51221, "%", "count"),
-    "glucose": LabItem(50931, "mg/dL", "chemistry"),
-    "creatinine": LabItem(50912, "mg/dL", "chemistry"),
-    "bun": LabItem(51006, "mg/dL", "chemistry"),
-    "sodium": LabItem(50983, "mEq/L", "chemistry"),
-    "potassium": LabItem(50971, "mEq/L", "chemistry"),
-    "chloride": LabItem(50902, "mEq/L", "chemistry"),
-    "bicarbonate": LabItem(50882, "mEq/L", "chemistry"),
-    "magnesium": LabItem(50960, "mg/dL", "chemistry"),
-    "paco2": LabItem(50818, "mm Hg", "gas"),
-    "pao2": LabItem(50821, "mm Hg", "gas"),
-    "ph": LabItem(50820, "units", "gas"),
-    "lactate": LabItem(50813, "mmol/L", "gas"),
-    "inr": LabItem(51237, None, "coagulation"),
-    "bands": LabItem(51144, "%", "extra"),
-    "bilirubin": LabItem(50885, "mg/dL", "extra"),
-    "albumin": LabItem(50862, "g/dL", "extra"),
+    variable: LabItem(max(_CONCEPTS[variable].lab_items), _CONCEPTS[variable].unit, panel)
+    for panel, variables in PANELS.items()
+    for variable in variables
 }
 SPECIMEN_ITEM = 50800
 # Keyed by the drug's name in PRESCRIPTIONS.

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 import polars as pl
@@ -12,9 +11,9 @@ from isal.igzip import IGzipFile
 
 from pipelines.errors import PaveError
 from pipelines.progress import progress_bar
-from pipelines.sources.base import SYNTHETIC_MARKER
 from pipelines.synthetic.admissions import administrative_tables
 from pipelines.synthetic.charts import chart_events
+from pipelines.synthetic.folders import synthetic_folder
 from pipelines.synthetic.items import dictionary_tables
 from pipelines.synthetic.labs import lab_events
 from pipelines.synthetic.physiology import PLANTED_PAIR
@@ -41,28 +40,11 @@ def write_mimic3(folder: Path, patients: int, seed: int = 0, irrelevant_share: f
         raise PaveError(f"seed must be 0 or more, not {seed}")
     if not 0 <= irrelevant_share <= MAX_IRRELEVANT_SHARE:
         raise PaveError(f"irrelevant_share must be from 0 to {MAX_IRRELEVANT_SHARE}, not {irrelevant_share}")
-    folder.mkdir(parents=True, exist_ok=True)
-    _refuse_real_data(folder)
-    with TemporaryDirectory(dir=folder, prefix=".writing-") as staging:
-        _write_tables(Path(staging), _chunks(patients, seed, irrelevant_share))
-        # The marker goes first, so that no synthetic table is ever there without it.
-        (folder / SYNTHETIC_MARKER).write_text(
-            "These files are synthetic: they describe no real patient.\n"
-            f"patients = {patients}\nseed = {seed}\nirrelevant_share = {irrelevant_share}\n"
-        )
-        for file in list(Path(staging).iterdir()):
-            file.replace(folder / file.name)
-
-
-def _refuse_real_data(folder: Path) -> None:
-    if (folder / SYNTHETIC_MARKER).exists():
-        return
-    for file in sorted(folder.iterdir()):
-        if file.name.upper().partition(".")[0] in COLUMNS:
-            raise PaveError(
-                f"{file} may be real data, since there is no {SYNTHETIC_MARKER} beside it. "
-                "Write the synthetic files to another folder."
-            )
+    arguments = {"patients": patients, "seed": seed, "irrelevant_share": irrelevant_share}
+    with synthetic_folder(
+        folder, lambda name: name.upper().partition(".")[0] in COLUMNS, arguments
+    ) as staging:
+        _write_tables(staging, _chunks(patients, seed, irrelevant_share))
 
 
 def _chunks(patients: int, seed: int, irrelevant_share: float) -> Iterator[dict[str, pl.DataFrame]]:

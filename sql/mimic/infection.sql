@@ -4,11 +4,13 @@
 -- A file has millions of rows but few spellings, so each spelling is matched once.
 CREATE TEMP TABLE term_matches AS
 WITH spellings (role, spelling) AS (
-    SELECT DISTINCT 'not_culture', spec_type_desc FROM raw_microbiologyevents
+    SELECT DISTINCT 'not_culture', spec_type_desc FROM mimic_cultures
     UNION ALL
-    SELECT DISTINCT 'local_route', route FROM raw_prescriptions
+    SELECT DISTINCT 'screening_test', test_name FROM mimic_cultures
     UNION ALL
-    SELECT unnest(['antibacterial', 'local_form']), drug FROM (SELECT DISTINCT drug FROM raw_prescriptions)
+    SELECT DISTINCT 'local_route', route FROM mimic_orders
+    UNION ALL
+    SELECT unnest(['antibacterial', 'local_form']), drug FROM (SELECT DISTINCT drug FROM mimic_orders)
 ),
 
 patterns AS (
@@ -27,12 +29,16 @@ SELECT
     charttime IS NOT NULL AS timed,
     spec_type_desc AS specimen,
     CASE
-        WHEN is_term(spec_type_desc, 'not_culture') THEN 'screening swab or not a culture'
+        WHEN is_screen THEN 'screening swab or not a culture'
         WHEN hadm_id IS NULL OR time IS NULL THEN 'no admission or no date'
         -- A culture has a row for each organism and each drug tested against it.
-        WHEN row_number() OVER (PARTITION BY hadm_id, charttime, chartdate, spec_type_desc) > 1 THEN 'repeat'
+        WHEN row_number() OVER (PARTITION BY hadm_id, charttime, chartdate, spec_type_desc, is_screen) > 1
+            THEN 'repeat'
     END AS dropped_by
-FROM raw_microbiologyevents;
+FROM (
+    SELECT *, (is_term(spec_type_desc, 'not_culture') OR is_term(test_name, 'screening_test')) IS true AS is_screen
+    FROM mimic_cultures
+);
 
 CREATE TEMP TABLE checked_antibiotics AS
 WITH doses AS (
@@ -42,7 +48,7 @@ WITH doses AS (
         true AS timed,
         label AS drug,
         CASE WHEN lower(statusdescription) = 'rewritten' THEN 'rewritten' END AS dropped_by
-    FROM raw_inputevents_mv
+    FROM mimic_doses
     JOIN mimic_items USING (itemid)
 ),
 
@@ -53,15 +59,15 @@ dosed_days AS (
 orders AS (
     SELECT
         ordered.hadm_id,
-        startdate::DATE::TIMESTAMP AS time,
-        false AS timed,
+        time,
+        timed,
         drug,
         CASE
             WHEN is_term(route, 'local_route') OR is_term(drug, 'local_form') THEN 'not systemic'
-            WHEN dosed_days.day IS NOT NULL THEN 'replaced by a timed dose'
+            WHEN NOT timed AND dosed_days.day IS NOT NULL THEN 'replaced by a timed dose'
         END AS dropped_by
-    FROM raw_prescriptions AS ordered
-    LEFT JOIN dosed_days ON ordered.hadm_id = dosed_days.hadm_id AND startdate::DATE = dosed_days.day
+    FROM mimic_orders AS ordered
+    LEFT JOIN dosed_days ON ordered.hadm_id = dosed_days.hadm_id AND time::DATE = dosed_days.day
     WHERE is_term(drug, 'antibacterial')
 )
 

@@ -10,5 +10,5 @@ SELECT
         WHEN regexp_matches(value, '^(full code|dni|do not intub)', 'i') THEN 'full_code'
     END AS status,
     CASE WHEN error = 1 THEN 'flagged as an error' WHEN status IS NULL THEN 'no known status' END
-FROM raw_chartevents
+FROM mimic_charts
 WHERE itemid IN (SELECT itemid FROM mimic_items WHERE role = 'code_status');

@@ -2,7 +2,7 @@
 
 -- The most extreme results are text, such as '<5' or 'GREATER THAN 500'.
 CREATE TEMP MACRO number_in(text) AS TRY_CAST(
-    regexp_extract(text, '^(?:[<>=\s]|less than|greater than)*(\d*\.?\d+)(?:\s*[a-z%*].*)?$', 1, 'i') AS DOUBLE
+    regexp_extract(text, '^(?:[<>=\s]|less than|greater than)*(\d*\.?\d+)(?:\.?\s*[a-z%*].*|\.)?$', 1, 'i') AS DOUBLE
 );
 
 CREATE TEMP VIEW measurements AS
@@ -17,10 +17,10 @@ lab_items AS (
 -- Where an arterial and a venous specimen share a time, nothing tells whose result is whose.
 arterial_draws AS (
     SELECT subject_id, charttime, true AS is_arterial
-    FROM raw_labevents
+    FROM mimic_labs
     WHERE itemid IN (SELECT itemid FROM mimic_items WHERE role = 'specimen')
     GROUP BY subject_id, charttime
-    HAVING bool_and(upper(value) = 'ART')
+    HAVING bool_and(upper(value) IN ('ART', 'ART.'))
 ),
 
 readings AS (
@@ -29,15 +29,15 @@ readings AS (
         charttime AS available_time,
         -- The flag is null throughout CareVue, so only a 1 drops a row.
         CASE WHEN error = 1 THEN 'flagged as an error'::cleaning_rule END AS dropped_by
-    FROM raw_chartevents
+    FROM mimic_charts
     JOIN chart_items USING (itemid)
     UNION ALL
     SELECT
         subject_id, charttime, variable_key, value, valuenum,
-        -- A lab's chart time is the blood draw, and MIMIC-III does not say when the result came.
-        charttime + INTERVAL 1 HOUR,
+        -- A lab's chart time is the blood draw. Only MIMIC-IV says when the result came.
+        greatest(charttime, coalesce(storetime, charttime + INTERVAL 1 HOUR)),
         CASE WHEN arterial_only AND is_arterial IS NULL THEN 'not arterial'::cleaning_rule END
-    FROM raw_labevents
+    FROM mimic_labs
     JOIN lab_items USING (itemid)
     LEFT JOIN arterial_draws USING (subject_id, charttime)
 ),

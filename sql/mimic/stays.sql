@@ -1,0 +1,31 @@
+-- ICU stays with their patient and admission. Ages over 89 are hidden: those patients form one group, 90.
+-- An organ donor's second admission repeats the death of the first.
+INSERT INTO source_stays BY NAME
+WITH admissions AS (
+    SELECT
+        *,
+        CASE
+            WHEN deathtime IS NOT NULL OR hospital_expire_flag = 1 THEN true
+            WHEN dischtime IS NOT NULL THEN false
+        END AS died
+    FROM mimic_admissions
+)
+
+SELECT
+    subject_id AS patient_key,
+    stay_id::VARCHAR AS stay_id,
+    subject_id::VARCHAR AS subject_id,
+    hadm_id::VARCHAR AS admission_id,
+    CASE WHEN age >= 0 THEN least(age, 90) END AS age,
+    upper(gender) AS gender,
+    site,
+    intime,
+    outtime,
+    deathtime AS death_time,
+    died AS died_in_hospital,
+    subject_id IN (SELECT subject_id FROM admissions WHERE died) AS died_in_any_admission,
+    hadm_id IN (SELECT hadm_id FROM mimic_orders WHERE hadm_id IS NOT NULL) AS has_prescriptions,
+    CASE WHEN is_organ_donor THEN 'organ donor admission' END AS exclusion,
+    true AS needs_heart_rate
+FROM mimic_stays
+LEFT JOIN admissions USING (subject_id, hadm_id);
