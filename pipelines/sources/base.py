@@ -1,11 +1,19 @@
 """What a source declares. Its module stays light to import: the planner reads it on every command."""
 
+import codecs
 from abc import abstractmethod
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
+from zoneinfo import available_timezones
 
+from pydantic import field_validator
+
+from pipelines.errors import unknown
 from pipelines.section import Section
+from pipelines.sources.spelling import DateOrder, DecimalMark, Spelling
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -38,6 +46,17 @@ class WindowTask:
     """Variables that give the target away, and so are no inputs by default."""
 
 
+@dataclass(frozen=True)
+class Suggestion:
+    cohorts: list[str]
+    settings: str = ""
+    """More of pave.toml, to follow the keys of [source]."""
+    problem: str | None = None
+    """What the user must settle in pave.toml before the files can be read."""
+    chosen: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    """Settings for [matching] and [training], in place of their defaults."""
+
+
 class Source(Section):
     """The [source] table of pave.toml. `path` is absolute once the study is open."""
 
@@ -45,9 +64,45 @@ class Source(Section):
     path: Path
     with_outcomes: bool = True
     """False when patients are only scored: files and columns that only labels need may then be absent."""
+    date_order: DateOrder | None = None
+    decimal_mark: DecimalMark | None = None
+    time_zone: str | None = None
+    """The zone of the times that carry no offset from UTC. Those that do are brought to it."""
+    encoding: str = "utf-8"
 
     tables: ClassVar[tuple[str, ...]]
     """The tables that are read, as the lineage graph shows them."""
+
+    @field_validator("time_zone")
+    @classmethod
+    def _is_a_zone(cls, name: str | None) -> str | None:
+        if name is not None and name not in available_timezones():
+            raise ValueError(unknown("time zone", name, available_timezones()))
+        return name
+
+    @field_validator("encoding")
+    @classmethod
+    def _is_an_encoding(cls, name: str) -> str:
+        try:
+            "".encode(name)
+        except LookupError as error:
+            raise ValueError(f"Unknown encoding {name!r}. Windows mostly saves as 'cp1252'.") from error
+        return codecs.lookup(name).name
+
+    @classmethod
+    def __pydantic_init_subclass__(cls, **kwargs: Any) -> None:
+        """Put the spelling settings in force during every source's `load`, so that no reader can miss them."""
+        if load := vars(cls).get("load"):
+
+            @wraps(load)
+            def spelled(self: Source, *arguments: Any) -> None:
+                with self.spelling().in_force():
+                    load(self, *arguments)
+
+            cls.load = spelled  # type: ignore[method-assign]
+
+    def spelling(self) -> Spelling:
+        return Spelling(self.date_order, self.decimal_mark, self.time_zone, self.encoding)
 
     @abstractmethod
     def tasks(self) -> dict[str, Task]: ...
@@ -61,6 +116,11 @@ class Source(Section):
 
     @abstractmethod
     def default_cohorts(self) -> list[str]: ...
+
+    def suggest(self) -> Suggestion:
+        """What `pave init` writes for these files."""
+        self.files()
+        return Suggestion(self.default_cohorts())
 
     @abstractmethod
     def files(self) -> list[Path]:

@@ -5,21 +5,21 @@ rows go before any other column is converted: six in seven rows of CHARTEVENTS a
 """
 
 from collections import deque
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
-from functools import reduce
 from io import BufferedIOBase
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from pyarrow import csv
 
 from pipelines.errors import PaveError
 from pipelines.progress import progress_bar
-from pipelines.sources.cells import ARROW_TYPES, BadRowError, Kind, convert
+from pipelines.sources.cells import BadRowError, convert
+from pipelines.sources.columns import Columns, numbered, type_block
+from pipelines.sources.spelling import Spelling, current_spelling
+from pipelines.sources.style import Style
 from pipelines.sources.text_layout import Header, open_bytes, read_header
 
 BLOCK_BYTES = 4 << 20
@@ -27,40 +27,33 @@ MAX_LINES_IN_A_VALUE = 1000
 MAX_PARSERS = 6  # More would only wait for the one thread that inflates.
 
 
-@dataclass(frozen=True)
-class Columns:
-    """What to read from a file. Names are in lower case."""
-
-    kinds: Mapping[str, Kind]
-    filled: Collection[str] = ()
-    """Columns in which an empty cell is an error."""
-    only: tuple[str, Collection[int | str]] | None = None
-    """Keep only the rows in which this column has one of these values."""
-
-    @property
-    def schema(self) -> pa.Schema:
-        return pa.schema({name: ARROW_TYPES[kind] for name, kind in self.kinds.items()})
-
-
 def read_blocks(path: Path, columns: Columns) -> Iterator[tuple[pa.Table, int]]:
     """Yield the wanted rows in the file's order, each time with the number of rows read so far."""
+    with progress_bar(f"Reading {path.name}") as advance:
+        yield from _read(path, columns, current_spelling(), advance)
+
+
+def _read(
+    path: Path, columns: Columns, spelling: Spelling, advance: Callable[[int, int], None] = lambda *_: None
+) -> Iterator[tuple[pa.Table, int]]:
     parsers = min(pa.cpu_count(), MAX_PARSERS)
-    with (
-        open_bytes(path) as (stream, position),
-        progress_bar(f"Reading {path.name}") as advance,
-        ThreadPoolExecutor(parsers) as pool,
-    ):
-        header = read_header(stream, path, columns.kinds)
-        size, rows_read = path.stat().st_size, 0
-        jobs = (pool.submit(_parse, block, header, columns) for block in _blocks(stream, path))
-        for job in _ahead(jobs, 2 * parsers):
-            try:
-                table, rows = job.result()
-            except BadRowError as error:
-                raise PaveError(f"{path}, data row {rows_read + error.index + 1:,}: {error.cause}.") from None
-            rows_read += rows
+    with open_bytes(path, spelling.encoding) as (stream, position), ThreadPoolExecutor(parsers) as pool:
+        header = read_header(stream, path, columns.kinds, columns.optional, columns.aliases)
+        style = Style(
+            path.name,
+            header.separator,
+            spelling,
+            lambda *kinds: columns.texts(_read(path, columns.as_text(), spelling), kinds),
+        )
+
+        def parse(block: bytes) -> tuple[pa.Table, int]:
+            return type_block(_split(block, header), columns, header.written, convert, style)
+
+        size = path.stat().st_size
+        jobs = (pool.submit(parse, block) for block in _blocks(stream, path))
+        for block in numbered(path, (job.result() for job in _ahead(jobs, 2 * parsers))):
             advance(position(), size)
-            yield table, rows_read
+            yield block
 
 
 def _ahead(jobs: Iterator[Future], count: int) -> Iterator[Future]:
@@ -93,39 +86,8 @@ def _count_quotes(text: bytes) -> int:
     return int(np.count_nonzero(np.frombuffer(text, np.uint8) == ord('"')))
 
 
-def _parse(block: bytes, header: Header, columns: Columns) -> tuple[pa.Table, int]:
-    def typed(cells: pa.Table, name: str) -> pa.Array:
-        return convert(cells[name].combine_chunks(), name, columns.kinds[name], header.decimal_comma)
-
-    cells = _split(block, header, list(columns.kinds))
-    blank = reduce(pc.and_, (column.is_null() for column in cells.columns))
-    if pc.any(blank).as_py():
-        cells = cells.filter(pc.invert(blank))
-    rows, wanted = cells.num_rows, None
-    if columns.only:
-        name, values = columns.only
-        keys = typed(cells, name)
-        _require_filled(keys, name)
-        wanted = pc.indices_nonzero(pc.is_in(keys, pa.array(values, keys.type)))
-        cells = cells.take(wanted)
-    try:
-        table = pa.table({name: typed(cells, name) for name in columns.kinds})
-        for name in columns.filled:
-            _require_filled(table[name], name)
-    except BadRowError as error:
-        if wanted is not None:
-            error.index = wanted[error.index].as_py()
-        raise
-    return table, rows
-
-
-def _require_filled(values: pa.Array, name: str) -> None:
-    if values.null_count:
-        raise BadRowError(pc.index(values.is_null(), True).as_py(), f"column {name} is empty")
-
-
-def _split(block: bytes, header: Header, wanted: list[str]) -> pa.Table:
-    ragged = []
+def _split(block: bytes, header: Header) -> pa.Table:
+    wanted, ragged = list(header.written), []
 
     def on_ragged(row: csv.InvalidRow) -> str:
         if not row.text.strip(f" \t{header.separator}"):

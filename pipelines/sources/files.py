@@ -5,19 +5,20 @@ from pathlib import Path
 from pipelines.errors import PaveError
 
 
-def find_table(folder: Path, name: str) -> Path:
+def find_table(folder: Path, name: str, endings: tuple[str, ...] = (".csv",)) -> Path:
     try:
         found = sorted(
             path
             for path in folder.iterdir()
-            if path.name.upper().removesuffix(".GZ") == f"{name.upper()}.CSV"
+            if path.name.lower().removesuffix(".gz") in [name.lower() + ending for ending in endings]
         )
     except OSError as error:
         raise PaveError(f"Cannot read the data folder {folder}: {error.strerror}.") from error
     if not found:
-        raise PaveError(f"{folder} has no table {name}: expected {name}.csv or {name}.csv.gz.")
+        expected = " or ".join(name + ending for ending in (*endings, ".csv.gz"))
+        raise PaveError(f"{folder} has no table {name}: expected {expected}.")
     # `gunzip -k` leaves both forms. The plain one is faster to read, and the one that a user would edit.
-    plain = [path for path in found if path.suffix.lower() == ".csv"]
+    plain = [path for path in found if path.suffix.lower() != ".gz"]
     chosen = plain or found
     if len(chosen) > 1:
         raise PaveError(

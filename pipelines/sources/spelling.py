@@ -1,0 +1,35 @@
+"""The settings that settle how a source's files spell things, in force while it is read. Light to import."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from typing import Literal
+
+DateOrder = Literal["day_first", "month_first"]
+DecimalMark = Literal[".", ","]
+
+
+@dataclass(frozen=True)
+class Spelling:
+    date_order: DateOrder | None = None
+    decimal_mark: DecimalMark | None = None
+    time_zone: str | None = None
+    encoding: str = "utf-8"
+    clocks: dict[bool, str] = field(default_factory=dict)
+    """Where times with an offset (True) and without one (False) were first seen, in any of the files."""
+
+    @contextmanager
+    def in_force(self) -> Iterator[None]:
+        token = _IN_FORCE.set(self)
+        try:
+            yield
+        finally:
+            _IN_FORCE.reset(token)
+
+
+_IN_FORCE: ContextVar[Spelling | None] = ContextVar("spelling", default=None)
+
+
+def current_spelling() -> Spelling:
+    return _IN_FORCE.get() or Spelling()

@@ -1,0 +1,20 @@
+-- Null for text that is neither a yes nor a no.
+CREATE OR REPLACE TEMP MACRO truth(text) AS CASE
+    WHEN lower(text) IN ('1', '1.0', 'true', 't', 'yes', 'y', 'positive', 'present') THEN true
+    WHEN lower(text) IN ('0', '0.0', 'false', 'f', 'no', 'n', 'negative', 'absent') THEN false
+END;
+
+CREATE OR REPLACE TEMP MACRO is_blank(text) AS text IS NULL OR lower(text) IN ('na', 'n/a', 'nan', 'none', 'null');
+
+CREATE OR REPLACE TEMP MACRO gender_in(text) AS CASE
+    WHEN lower(text) IN ('m', 'male', 'man') THEN 'M'
+    WHEN lower(text) IN ('f', 'female', 'woman') THEN 'F'
+    WHEN NOT is_blank(text) THEN upper(text)
+END;
+
+-- Completed years. 90 stands for 90 and over.
+CREATE OR REPLACE TEMP MACRO age_at(moment, birth) AS
+CASE WHEN birth::DATE <= moment::DATE THEN least(year(age(moment::DATE, birth::DATE)), 90) END;
+
+-- An id as a spreadsheet leaves it.
+CREATE OR REPLACE TEMP MACRO as_number(id) AS ltrim(regexp_replace(lower(id), '\.0$', ''), '0');

@@ -1,0 +1,19 @@
+-- Long-format events as measurements. `spellings` gives each name and unit its variable and conversion.
+-- A variable that is no concept and never has a number is Boolean: a row without a value says that it happened.
+CREATE TEMP VIEW measurements AS
+SELECT
+    patient_key,
+    time,
+    greatest(available_time, time) AS available_time,
+    variable_key,
+    value.number * factor AS value,
+    value.number IS NOT NULL AND value.text IS NOT NULL AS is_bound,
+    CASE
+        WHEN value.number IS NOT NULL THEN NULL
+        WHEN is_boolean AND truth(value.text) = false THEN 'recorded as absent'::cleaning_rule
+        WHEN NOT is_boolean OR (value.text IS NOT NULL AND truth(value.text) IS NULL)
+            THEN 'no number'::cleaning_rule
+    END AS dropped_by
+FROM long_events
+JOIN spellings ON long_events.variable = spellings.written AND coalesce(long_events.unit, '') = spellings.unit
+JOIN concepts ON concepts.variable = spellings.variable;
