@@ -12,8 +12,12 @@ _HOMES = {
     "ModelError": "pave_model.errors",
     "TooFewSamples": "pave_model.errors",
     "Training": "pave_model.settings",
+    "assess_faithfulness": "pave_model.explain.faithfulness",
     "cross_validate": "pave_model.crossval",
+    "explain_group": "pave_model.explain.shapley",
     "explain_patterns": "pave_model.patterns",
+    "explain_record": "pave_model.explain.shapley",
+    "explain_shapley": "pave_model.explain.shapley",
     "load": "pave_model.rounds",
     "load_rounds": "pave_model.rounds",
 }

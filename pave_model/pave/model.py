@@ -15,6 +15,7 @@ from pave_model.findings import Edges, findings_of, fit_edges
 from pave_model.interface import Contributions, PatternModel
 from pave_model.networks import NetworkModel, as_array
 from pave_model.pave.attention import blocks
+from pave_model.pave.coalitions import event_logits
 from pave_model.pave.network import Attention, PaveNetwork
 from pave_model.training import denormals_flushed
 
@@ -68,6 +69,11 @@ class Pave(NetworkModel[PaveNetwork, Encoding], PatternModel):
     def outputs(self, data: Dataset) -> np.ndarray:
         demographics, events = self._parts(self.inputs(data))
         return demographics + events
+
+    def masked_outputs(self, data: Dataset, rows: np.ndarray, masks: np.ndarray) -> np.ndarray:
+        """See `explain.masks.MaskScorer`."""
+        events = event_logits(self.network, self.inputs(data), rows, masks, self.centre.events)
+        return self.demographic_effects(data)[rows] + self.centre.demographics + events
 
     @torch.no_grad()
     def demographic_effects(self, data: Dataset) -> np.ndarray:
