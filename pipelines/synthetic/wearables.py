@@ -1,6 +1,6 @@
 """Write seeded, made-up MHEALTH and PPG-DaLiA files of any size. The defaults are the published sizes.
 
-In each, one sensor carries the target and the others are noise around a level of the subject's own.
+In each, one sensor carries the target and the others are noise.
 """
 
 import pickle
@@ -40,7 +40,7 @@ def write_mhealth(folder: Path, subjects: int = 10, seconds: int = 2430, seed: i
             for place, code in enumerate(rng.permutation(len(ACTIVITIES)) + 1):
                 start = place * slot
                 activity[start * HZ : (start + min(slot - 1, LONGEST_BOUT_SECONDS)) * HZ] = code
-            columns = {name: rng.normal(rng.normal(0, 0.1), 1, len(activity)) for name, _, _ in CHANNELS}
+            columns = {name: rng.normal(0, 1, len(activity)) for name, _, _ in CHANNELS}
             swing = np.sin(2 * np.pi * 2 * np.arange(len(activity)) / HZ)
             columns[MHEALTH_PLANTED] += activity * (1 + swing / 2)
             pl.DataFrame(columns | {"activity": activity}).write_csv(
@@ -77,7 +77,7 @@ def _ppg_dalia_subject(seconds: int, rng: np.random.Generator) -> dict[str, obje
     beats = np.concatenate([[0], np.cumsum(rate / 60)])
     signals: dict[str, dict[str, np.ndarray]] = {"wrist": {}, "chest": {}}
     for signal in SIGNALS:
-        values = rng.normal(rng.normal(0, 0.1), 1, (seconds * signal.hz, signal.axes))
+        values = rng.normal(0, 1, (seconds * signal.hz, signal.axes))
         if signal.key in ("BVP", "ECG"):
             phase = 2 * np.pi * np.interp(np.arange(len(values)) / signal.hz, np.arange(seconds + 1), beats)
             values[:, 0] += 3 * np.cos(phase) if signal.key == "BVP" else 20 * (np.cos(phase) > 0.98)

@@ -31,7 +31,7 @@ CREATE TEMP VIEW named AS
 SELECT
     raw_records.*,
     CASE
-        WHEN parameter != 'icutype' THEN variable
+        WHEN parameter IS DISTINCT FROM 'icutype' THEN variable
         WHEN value IN (1, 2, 3, 4)
             THEN ['unit_coronary', 'unit_cardiac_surgery', 'unit_medical', 'unit_surgical'][value::INTEGER]
     END AS variable

@@ -8,6 +8,7 @@ from pipelines.labels.build import build_labels
 from pipelines.labels.settings import LabelSettings
 from tests import mimic_files as item
 from tests.mimic_files import MimicFiles, query, warehouse_from
+from tests.warehouses import warehouse_of
 
 
 @pytest.fixture
@@ -104,3 +105,11 @@ def test_row_order_and_thread_count_change_nothing(tmp_path_factory, numbers, or
             ]
         results.append((contents(warehouse), [(each.table.rows(), each.attrition) for each in labels]))
     assert results[0] == results[1]
+
+
+def test_scoring_needs_no_outcome_tables(files, tmp_path):
+    folder = files.write(tmp_path / "mimic")
+    events = query(warehouse_from(folder), "FROM events")
+    for table in "ADMISSIONS", "PRESCRIPTIONS", "MICROBIOLOGYEVENTS", "INPUTEVENTS_MV":
+        (folder / f"{table}.csv").unlink()
+    assert query(warehouse_of("mimic3", folder, tmp_path, with_outcomes=False), "FROM events") == events
