@@ -108,3 +108,12 @@ PATTERNS = pa.DataFrameSchema(
     },
     name="patterns",
 )
+
+FIGURES = pa.DataFrameSchema(
+    {
+        "model": pa.Column(pl.String),
+        "metric": pa.Column(pl.String),
+        **{name: pa.Column(pl.Float64, _FINITE, nullable=True) for name in ("estimate", "sd", "low", "high")},
+    },
+    name="figures",
+)

@@ -23,6 +23,11 @@ age_caliper = 10
 folds = 3
 epochs = 2
 width = 16
+
+[evaluation]
+bootstrap = 50
+replay_stays = 10
+shapley_samples = 4
 """
 
 

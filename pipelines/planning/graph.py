@@ -1,10 +1,11 @@
 """The asset graph: what each step needs, and exactly which settings and code it depends on."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable
 from inspect import cleandoc
 
 from pave_model.registry import MODELS, effective_settings
 from pipelines.cohorts.keys import CohortKey
+from pipelines.errors import PaveError
 from pipelines.labels.rules import RULES, rule_settings
 from pipelines.planning.stamps import stamped_steps
 from pipelines.planning.step import STAGES, Asset, Recipe, Step
@@ -147,13 +148,86 @@ def pattern_contributions(study: Study, cohort: str, model: str) -> Recipe:
     )
 
 
-@_asset("report", "report", (), ("event_streams", "trained_model", "pattern_contributions"))
+@_asset("report", "evaluation", ("cohort",), ("event_streams",))
+def cohort_tables(study: Study, cohort: str) -> Recipe:
+    """Who is in the cohort, what was measured, the balance of cases and controls, and the cases left unmatched."""
+    return Recipe(
+        study.cohort_folder(cohort), [*_behind(study.cohort(cohort)), Step("event_streams", (cohort,))]
+    )
+
+
+@_asset("report", "evaluation", ("cohort",), ("event_streams",), schema=SCHEMA)
+def shortcut_baselines(study: Study, cohort: str) -> Recipe:
+    """Predictions from demographics and elapsed time, measurement counts or the SIRS count alone."""
+    used: dict[str, object] = {"rounds": study.settings.training.rounds}
+    if study.cohort(cohort).has_labels:
+        used["labels"] = rule_settings("sirs", study.settings.labels)
+    return Recipe(study.cohort_folder(cohort), [Step("event_streams", (cohort,))], settings=used)
+
+
+@_asset("report", "evaluation", ("cohort",), ("trained_model", "shortcut_baselines"), schema=SCHEMA)
+def evaluation(study: Study, cohort: str) -> Recipe:
+    """Every model beside the shortcuts: metrics with 95% intervals, paired differences, curves and subgroups."""
+    return Recipe(
+        study.cohort_folder(cohort),
+        needs=[Step("event_streams", (cohort,))],
+        collects=_gather(study, ("trained_model", "shortcut_baselines"), cohort.__eq__),
+        settings={"bootstrap": study.settings.evaluation.bootstrap, "seed": study.settings.seed},
+    )
+
+
+@_asset("report", "evaluation", ("cohort",), ("warehouse", "trained_model"))
+def bedside_replay(study: Study, cohort: str) -> Recipe:
+    """Unmatched stays scored every hour by models that never saw them: cases caught, lead time and false alerts."""
+    key = study.cohort(cohort)
+    if key.sampler != "matched":
+        raise PaveError(f"{cohort} is not a matched cohort, so it has no bedside replay.")
+    used = study.settings.evaluation.model_dump(
+        include={"replay_stays", "alert_window_hours", "snooze_hours"}
+    )
+    return Recipe(
+        study.cohort_folder(cohort),
+        needs=[*_behind(key), Step("event_streams", (cohort,))],
+        collects=_gather(study, ("trained_model",), cohort.__eq__),
+        settings=used,
+    )
+
+
+@_asset("report", "evaluation", ("task",), ("trained_model", "shortcut_baselines"), schema=SCHEMA)
+def hold_off_comparison(study: Study, task: str) -> Recipe:
+    """Performance at each hold-off, also on the samples that all windows share, so that only lead time differs."""
+    study.task(task)
+
+    def is_window(cohort: str) -> bool:
+        key = CohortKey.parse(cohort)
+        return key.sampler == "matched" and key.task == task
+
+    return Recipe(
+        study.folder / "hold_offs",
+        collects=_gather(study, ("trained_model", "shortcut_baselines"), is_window),
+        settings={"bootstrap": study.settings.evaluation.bootstrap, "seed": study.settings.seed},
+    )
+
+
+@_asset(
+    "report",
+    "report",
+    deps=("pattern_contributions", "cohort_tables", "evaluation", "bedside_replay", "hold_off_comparison"),
+)
 def report(study: Study) -> Recipe:
     """One self-contained page of aggregates, from every cohort and model that is fresh."""
-    candidates = [*wanted_steps(study, until="models"), *stamped_steps(study)]
-    return Recipe(
-        study.folder, collects=[step for step in dict.fromkeys(candidates) if step.asset != "report"]
-    )
+    return Recipe(study.folder, collects=_gather(study, ASSETS.keys() - {"report"}))
+
+
+def _gather(
+    study: Study, assets: Container[str], is_wanted: Callable[[str], bool] | None = None
+) -> list[Step]:
+    """The steps of these assets, among the study's own and the extra ones that were once built."""
+    return [
+        step
+        for step in dict.fromkeys([*wanted_steps(study), *stamped_steps(study)])
+        if step.asset in assets and (is_wanted is None or is_wanted(step.partition[0]))
+    ]
 
 
 def wanted_steps(
@@ -170,6 +244,11 @@ def wanted_steps(
             steps.append(Step("trained_model", (key.text, name)))
             if MODELS[name].has_patterns:
                 steps.append(Step("pattern_contributions", (key.text, name)))
+    for key in keys:
+        assets = ["cohort_tables", "shortcut_baselines", "evaluation"]
+        assets += ["bedside_replay"] if key.sampler == "matched" and study.models(key, models) else []
+        steps += [Step(asset, (key.text,)) for asset in assets]
+    steps += [Step("hold_off_comparison", (key.task,)) for key in keys if key.sampler == "matched"]
     steps.append(Step("report"))
     stages = STAGES[: STAGES.index(until) + 1]
     return [step for step in dict.fromkeys(steps) if ASSETS[step.asset].stage in stages]

@@ -6,11 +6,17 @@ from pipelines.errors import PaveError
 
 @pytest.mark.parametrize(
     ("text", "expected"),
-    [("mortality-10h", ("mortality", 10, 48)), ("sepsis2-6h-obs24h", ("sepsis2", 6, 24))],
+    [
+        ("mortality-10h", ("matched", "mortality", 10, None, 48)),
+        ("sepsis2-6h-obs24h", ("matched", "sepsis2", 6, None, 24)),
+        ("hospital_mortality-at48h", ("landmark", "hospital_mortality", 48, None, 48)),
+        ("sepsis2-at12h-within24h-obs6h", ("landmark", "sepsis2", 12, 24, 6)),
+        ("heart_rate-next1h", ("forecast", "heart_rate", 1, None, 48)),
+    ],
 )
 def test_a_key_gives_its_task_and_windows(text, expected):
     key = CohortKey.parse(text)
-    assert (key.task, key.hours, key.observed) == expected
+    assert (key.sampler, key.task, key.hours, key.horizon, key.observed) == expected
 
 
 @pytest.mark.parametrize(

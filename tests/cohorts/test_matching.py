@@ -138,12 +138,29 @@ populations = st.lists(
 
 
 @settings(max_examples=25, deadline=None, derandomize=True)
-@given(populations, st.randoms(), st.integers(0, 2))
-def test_any_population_is_matched_as_promised_whatever_its_row_order(rows, random, caliper):
-    matching = {"age_caliper": caliper, "controls": 2, "min_controls": 1}
+@given(populations, st.randoms(), st.integers(0, 2), st.booleans())
+def test_any_population_is_matched_as_promised_whatever_its_row_order(rows, random, caliper, risk_set):
+    matching = {"age_caliper": caliper, "controls": 2, "min_controls": 1, "risk_set": risk_set}
     attrition = Attrition([("All", len(rows), 0)])
     sets = draw(rows, attrition=attrition, **matching)
     assert sets.equals(draw(random.sample(rows, len(rows)), **matching))
     assert check_matched(sets, *tables(rows), Matching(**matching)) is None
     assert check_one_fold(sets) is None
-    assert attrition.table["dropped"].sum() + sets.height == len(rows)
+    assert attrition.table["dropped"].sum() + (attrition.rows[-2][1] if risk_set else sets.height) == len(
+        rows
+    )
+
+
+def test_a_risk_set_control_may_have_the_outcome_later_and_stays_in_one_fold():
+    rows = [
+        stay("early", onset=10),
+        stay("late", onset=80),
+        stay("long"),
+        stay("same time", onset=10, age=70),
+    ]
+    rows += [stay("twin", onset=10, age=70)]
+    assert members(draw(rows, controls=1)) == {"late": ["long"]}
+    sets = draw(rows, controls=1, risk_set=True)
+    assert members(sets) == {"late": ["long"], "early": ["late"]}
+    assert sets["label"].to_list() == [1, 0, 1, 0]
+    assert sets["fold"].n_unique() == sets["group_id"].n_unique() == 1

@@ -1,0 +1,1 @@
+"""Figures with intervals, from the saved predictions of a cross-validation. Needs no torch."""

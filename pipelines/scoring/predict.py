@@ -1,0 +1,111 @@
+"""Scores for patients whose outcomes need not be known."""
+
+import os
+from dataclasses import dataclass
+from datetime import timedelta
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+from duckdb import DuckDBPyConnection
+
+from pave_model.files import published
+from pipelines.cohorts.datasets import datasets_of
+from pipelines.cohorts.matching import LAST_MOMENT
+from pipelines.concepts import load_concepts
+from pipelines.database import connect
+from pipelines.errors import PaveError
+from pipelines.files import csv_text
+from pipelines.scoring.saved import SavedModel, study_of
+from pipelines.study import Study
+from pipelines.warehouse.build import build_warehouse
+
+NO_EVENTS = "no usable events"
+
+
+@dataclass(frozen=True)
+class Predictions:
+    table: pl.DataFrame
+    """One row a stay: stay_id, prediction_time, score, events, and a note where the score is missing or doubtful."""
+    notes: list[str]
+
+
+def predict(
+    study: Study,
+    cohort: str,
+    model: str,
+    data: str | os.PathLike[str],
+    kind: str | None = None,
+    at_hours: float | None = None,
+) -> Predictions:
+    """Score each stay in `data` at `at_hours` after entry; by default at the landmark, or its last measurement."""
+    saved = SavedModel.open(study, cohort, model)
+    if at_hours is None and saved.key.sampler == "landmark":
+        at_hours = saved.key.hours
+    with study_of(study, data, kind, with_outcomes=False) as other:
+        build_warehouse(other.source, other.warehouse, load_concepts(other.concepts_file))
+        with connect(other.warehouse) as connection:
+            notes = saved.compare_variables(connection.sql("FROM variables").pl(), other.source.path)
+            samples = _samples(connection, at_hours, study.settings.labels.min_age)
+            parts = []
+            for part, inputs in datasets_of(connection, samples, saved.cohort):
+                scores = saved.ensemble.predict(inputs)
+                used = np.max([each.model.known(inputs).lengths for each in saved.ensemble.rounds], axis=0)
+                parts.append(part.with_columns(**_score_columns(scores, saved), events=used))
+    table = pl.concat(parts).with_columns(
+        refusal=pl.coalesce("refusal", pl.when(pl.col("events") == 0).then(pl.lit(NO_EVENTS)))
+    )
+    scores_given = (
+        pl.when(pl.col("refusal").is_null()).then(pl.col("^score.*$", "^predicted_class$")).name.keep()
+    )
+    table = table.select(
+        "stay_id", "prediction_time", scores_given, "events", note=pl.coalesce("refusal", "doubt")
+    )
+    counts = table["note"].drop_nulls().value_counts().sort("note").rows()
+    notes += [f"{count:,} of {table.height:,} stays: {note}." for note, count in counts]
+    return Predictions(table, saved.notes + notes)
+
+
+def _samples(connection: DuckDBPyConnection, at_hours: float | None, min_age: int) -> pl.DataFrame:
+    stays = connection.sql(
+        "FROM stays LEFT JOIN (SELECT stay_id, max(time) AS last_time FROM events GROUP BY ALL) USING (stay_id) "
+        "ORDER BY stay_id"
+    ).pl()
+    time, refusal = pl.col("last_time"), pl.lit(None, pl.String)
+    if at_hours is not None:
+        time = pl.col("intime") + timedelta(hours=at_hours)
+        # An open stay is known to be in the ICU up to its last measurement.
+        reached = (time <= pl.coalesce(LAST_MOMENT, "last_time")).fill_null(False)
+        refusal = pl.when(~reached).then(pl.lit(f"not known to be in the ICU at {at_hours:g} h"))
+    doubt = pl.when(pl.col("age") < min_age).then(
+        pl.lit(f"younger than {min_age}, unlike every training patient")
+    )
+    return stays.with_columns(
+        sample_id=pl.int_range(pl.len()), prediction_time=time, refusal=refusal, doubt=doubt
+    )
+
+
+def _score_columns(scores: np.ndarray, saved: SavedModel) -> dict[str, np.ndarray]:
+    if scores.ndim == 1:
+        return {"score": scores}
+    by_class = {f"score_{index}": column for index, column in enumerate(scores.T)}
+    return by_class | {"predicted_class": np.array(saved.cohort["classes"])[scores.argmax(1)]}
+
+
+def check_output(path: Path, *inputs: Path) -> None:
+    if path.suffix.lower() not in (".csv", ".parquet"):
+        raise PaveError(f"{path}: the output's name must end in .csv or .parquet.")
+    if path.is_dir() or (
+        path.exists() and any(path.resolve().is_relative_to(kept.resolve()) for kept in inputs)
+    ):
+        raise PaveError(
+            f"{path} is a folder, or lies among the source files or the study's outputs. Name another."
+        )
+
+
+def write_predictions(table: pl.DataFrame, path: Path) -> None:
+    with published(path) as partial:
+        partial.touch(0o600)
+        partial.write_text(
+            csv_text(table), "utf-8"
+        ) if path.suffix.lower() == ".csv" else table.write_parquet(partial)
