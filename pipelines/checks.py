@@ -12,6 +12,7 @@ from pandera.errors import SchemaErrors
 from pipelines.cohorts.settings import Matching
 
 BATCH_ROWS = 1_000_000
+ADDITIVITY = 1e-4
 
 
 def batches_of(path: Path) -> Iterator[pl.DataFrame]:
@@ -106,3 +107,11 @@ def check_ahead(samples: pl.DataFrame, hours: float) -> str | None:
     is_ahead = pl.col("index_time") - pl.col("prediction_time") == timedelta(hours=hours)
     broken = samples.filter(~is_ahead | pl.struct("stay_id", "index_time").is_duplicated()).height
     return f"{broken} samples repeat a target, or do not look {hours:g} h ahead" if broken else None
+
+
+def check_adds_up(largest_gap: float) -> str | None:
+    return (
+        None
+        if largest_gap <= ADDITIVITY
+        else f"an explanation misses its model's output by {largest_gap:.2g}"
+    )

@@ -117,3 +117,13 @@ FIGURES = pa.DataFrameSchema(
     },
     name="figures",
 )
+
+SHAPLEY = pa.DataFrameSchema(
+    {
+        "sample_id": pa.Column(pl.Int64),
+        "variable": pa.Column(pl.String),
+        "value": pa.Column(pl.Float64, _FINITE),
+        "error": pa.Column(pl.Float64, pa.Check.ge(0)),
+    },
+    name="shapley",
+)

@@ -17,8 +17,6 @@ from pipelines.section import Section
 from pipelines.sources import source_class
 from pipelines.sources.base import Source
 
-DEFAULT_MODELS = ("pave",)
-
 
 class Settings(Section):
     format: Literal[1] = 1

@@ -14,6 +14,7 @@ from pipelines.study import Study, check_model
 ASSETS: dict[str, Asset] = {}
 
 SCHEMA = "Every table has the columns, types and ranges of its schema."
+ADDS_UP = "Each sample's baseline and the parts of its explanation add up to the model's output, to 1e-4."
 ONE_FOLD = "No patient is in two folds."
 MATCHED = "Every set has one case and enough controls, who share its gender, age, site and hours since entry."
 
@@ -133,18 +134,32 @@ def trained_model(study: Study, cohort: str, model: str) -> Recipe:
     )
 
 
-@_asset(
-    "models",
-    "explanations",
-    ("cohort", "model"),
-    ("trained_model",),
-    schema=SCHEMA,
-)
+@_asset("models", "explanations", ("cohort", "model"), ("trained_model",), schema=SCHEMA, adds_up=ADDS_UP)
 def pattern_contributions(study: Study, cohort: str, model: str) -> Recipe:
     """Each test sample's contribution rates and signed effects by pattern, and the ranked patterns."""
     return Recipe(
         study.model_folder(cohort, model),
         needs=[Step("event_streams", (cohort,)), Step("trained_model", (cohort, model))],
+    )
+
+
+@_asset("models", "explanations", ("cohort", "model"), ("trained_model",), schema=SCHEMA, adds_up=ADDS_UP)
+def shapley_values(study: Study, cohort: str, model: str) -> Recipe:
+    """How much each variable moved the output of a seeded choice of test samples, and on average."""
+    return Recipe(
+        study.model_folder(cohort, model),
+        needs=[Step("event_streams", (cohort,)), Step("trained_model", (cohort, model))],
+        settings={"shapley_samples": study.settings.evaluation.shapley_samples},
+    )
+
+
+@_asset("report", "explanations", ("cohort",), ("shapley_values",))
+def faithfulness(study: Study, cohort: str) -> Recipe:
+    """Whether deleting what an explanation points to moves the output, and how far the methods agree."""
+    return Recipe(
+        study.cohort_folder(cohort),
+        needs=[Step("event_streams", (cohort,))],
+        collects=_gather(study, ("shapley_values",), cohort.__eq__),
     )
 
 
@@ -212,7 +227,14 @@ def hold_off_comparison(study: Study, task: str) -> Recipe:
 @_asset(
     "report",
     "report",
-    deps=("pattern_contributions", "cohort_tables", "evaluation", "bedside_replay", "hold_off_comparison"),
+    deps=(
+        "pattern_contributions",
+        "faithfulness",
+        "cohort_tables",
+        "evaluation",
+        "bedside_replay",
+        "hold_off_comparison",
+    ),
 )
 def report(study: Study) -> Recipe:
     """One self-contained page of aggregates, from every cohort and model that is fresh."""
@@ -244,9 +266,11 @@ def wanted_steps(
             steps.append(Step("trained_model", (key.text, name)))
             if MODELS[name].has_patterns:
                 steps.append(Step("pattern_contributions", (key.text, name)))
+            steps.append(Step("shapley_values", (key.text, name)))
     for key in keys:
         assets = ["cohort_tables", "shortcut_baselines", "evaluation"]
-        assets += ["bedside_replay"] if key.sampler == "matched" and study.models(key, models) else []
+        if study.models(key, models):
+            assets += ["faithfulness", "bedside_replay"] if key.sampler == "matched" else ["faithfulness"]
         steps += [Step(asset, (key.text,)) for asset in assets]
     steps += [Step("hold_off_comparison", (key.task,)) for key in keys if key.sampler == "matched"]
     steps.append(Step("report"))

@@ -87,3 +87,9 @@ def test_matched(built_study, samples, table, column, value, problem):
     assert checks.check_matched(**tables, settings=Matching(age_caliper=10)) is None
     tables[table] = change(tables[table], pl.col("stay_id") == samples["stay_id"][1], column, value)
     assert problem in checks.check_matched(**tables, settings=Matching(age_caliper=10))
+
+
+def test_adds_up():
+    assert checks.check_adds_up(1e-4) is None
+    assert "by 0.0002" in checks.check_adds_up(2e-4)
+    assert checks.check_adds_up(float("nan"))

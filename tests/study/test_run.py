@@ -68,7 +68,21 @@ def test_the_asset_graph(built_study):
         "event_streams": {"warehouse", "labels", "matched_sets"},
         "trained_model": {"event_streams"},
         "pattern_contributions": {"trained_model"},
-        "report": {"event_streams", "trained_model", "pattern_contributions"},
+        "shapley_values": {"trained_model"},
+        "faithfulness": {"shapley_values"},
+        "cohort_tables": {"event_streams"},
+        "shortcut_baselines": {"event_streams"},
+        "evaluation": {"trained_model", "shortcut_baselines"},
+        "bedside_replay": {"warehouse", "trained_model"},
+        "hold_off_comparison": {"trained_model", "shortcut_baselines"},
+        "report": {
+            "pattern_contributions",
+            "faithfulness",
+            "cohort_tables",
+            "evaluation",
+            "bedside_replay",
+            "hold_off_comparison",
+        },
     }
 
 
