@@ -1,24 +1,22 @@
 """A thin Dagster asset for each node of the planner's graph."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import dagster as dg
 
 from pipelines.errors import PaveError
+from pipelines.orchestration.launcher import build_needs
+from pipelines.orchestration.metadata import metadata_of
+from pipelines.orchestration.partitions import partitions_by
+from pipelines.orchestration.runs import LAUNCHER_TAG
 from pipelines.planning.execution import ChecksFailedError, execute
 from pipelines.planning.planner import Planner
 from pipelines.planning.step import Asset, Built, Step
 from pipelines.sources.base import Source
 
-DIMENSIONS = {name: dg.DynamicPartitionsDefinition(name=name) for name in ("task", "cohort", "model")}
-
-
-def partitions_by(dimensions: tuple[str, ...]) -> dg.PartitionsDefinition[Any] | None:
-    if len(dimensions) > 1:
-        return dg.MultiPartitionsDefinition({name: DIMENSIONS[name] for name in dimensions})
-    return DIMENSIONS[dimensions[0]] if dimensions else None
+UP_TO_DATE = "up_to_date"
 
 
 def source_tables(source: Source) -> list[dg.AssetSpec]:
@@ -32,7 +30,9 @@ def source_tables(source: Source) -> list[dg.AssetSpec]:
     ]
 
 
-def define_asset(asset: Asset, source: Source) -> dg.AssetsDefinition:
+def define_asset(
+    asset: Asset, source: Source, op_tags: Mapping[str, str] | None = None
+) -> dg.AssetsDefinition:
     partitions = partitions_by(asset.by)
     spec = dg.AssetSpec(
         asset.name,
@@ -41,28 +41,28 @@ def define_asset(asset: Asset, source: Source) -> dg.AssetsDefinition:
         description=asset.description,
         partitions_def=partitions,
     )
+    promises = {**asset.checks, UP_TO_DATE: "It was built from today's files, settings and code."}
     with warnings.catch_warnings(action="ignore", category=dg.PreviewWarning):
         checks = [
             dg.AssetCheckSpec(name, asset=asset.name, description=description, partitions_def=partitions)
-            for name, description in asset.checks.items()
+            for name, description in promises.items()
         ]
 
-    @dg.multi_asset(name=asset.name, specs=[spec], check_specs=checks)
+    @dg.multi_asset(name=asset.name, specs=[spec], check_specs=checks, op_tags=op_tags)
     def materialize(context: dg.AssetExecutionContext, planner: dg.ResourceParam[Planner]) -> Iterator[Any]:
-        from pipelines.orchestration.launcher import build_needs
-
         step = Step(asset.name, tuple(context.partition_key.split("|")) if asset.by else ())
         try:
-            build_needs(planner, step, context.instance)
+            if LAUNCHER_TAG not in context.run.tags:
+                build_needs(planner, step, context.instance)
             built = execute(planner, step)
         except PaveError as error:
             if isinstance(error, ChecksFailedError):
                 yield from _check_results(error.built)
             raise dg.Failure(str(error), allow_retries=False) from None
         yield dg.MaterializeResult(
-            metadata=_metadata(built, planner.study.source.is_synthetic),
+            metadata=metadata_of(built, planner.study.source.is_synthetic),
             data_version=dg.DataVersion(planner.fingerprint(step)),
-            check_results=list(_check_results(built)),
+            check_results=[*_check_results(built), dg.AssetCheckResult(check_name=UP_TO_DATE, passed=True)],
         )
 
     return materialize
@@ -71,12 +71,3 @@ def define_asset(asset: Asset, source: Source) -> dg.AssetsDefinition:
 def _check_results(built: Built) -> Iterator[dg.AssetCheckResult]:
     for name, problem in built.checks.items():
         yield dg.AssetCheckResult(check_name=name, passed=problem is None, description=problem)
-
-
-def _metadata(built: Built, synthetic: bool) -> dict[str, Any]:
-    metadata: dict[str, Any] = {
-        "dagster/row_count" if k == "rows" else k: v for k, v in built.summary.items()
-    }
-    if built.columns:
-        metadata["dagster/column_schema"] = dg.TableSchema.from_name_type_dict(built.columns)
-    return metadata | {"synthetic": synthetic}

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 import os
 import re
 from collections.abc import Iterable, Sequence
@@ -30,7 +31,7 @@ def digest(value: Any) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
 
 
-def _file_digest(path: str | Path) -> str:
+def file_digest(path: str | Path) -> str:
     with open(path, "rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()[:16]
 
@@ -56,11 +57,14 @@ def code_digests(modules: Iterable[str], sql: Iterable[str]) -> dict[str, str]:
             if (SQL_FOLDER / named).is_file():
                 files[f"sql/{named}"] = SQL_FOLDER / named
             files |= {f"templates/{p.name}": p for p in path.parent.glob("templates/*") if "jinja" in named}
-    return {name: _file_digest(path) for name, path in sorted(files.items())}
+    return {name: file_digest(path) for name, path in sorted(files.items())}
 
 
-def source_digests(paths: Sequence[Path], cache: Path) -> dict[str, str]:
-    """Digest the contents, so that a copied or touched file rebuilds nothing. Unchanged files are not reread."""
+def source_digests(paths: Sequence[Path], cache: Path, read_limit: float = math.inf) -> dict[str, str]:
+    """Digest the contents, so that a copied or touched file rebuilds nothing. Unchanged files are not reread.
+
+    Past `read_limit` bytes, a touched file counts as changed.
+    """
     if not paths:
         return {}
     known = {}
@@ -71,7 +75,10 @@ def source_digests(paths: Sequence[Path], cache: Path) -> dict[str, str]:
         stat = os.stat(path)
         signature = f"{stat.st_size} {stat.st_mtime_ns} {stat.st_ctime_ns}"
         entry = known.get(path)
-        current[path] = entry if entry and entry[0] == signature else [signature, _file_digest(path)]
+        if not entry or entry[0] != signature:
+            read_limit -= stat.st_size
+            entry = [signature, file_digest(path)] if read_limit >= 0 else ["", "not read"]
+        current[path] = entry
     if current != known:
         with suppress(OSError):  # Without the cache, the next command only takes longer.
             write_json(cache, current)

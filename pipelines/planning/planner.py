@@ -1,14 +1,19 @@
 """Which steps are fresh, stale or missing, and why. The CLI, the UI and the schedule all ask here."""
 
 import json
-from collections.abc import Iterator, Mapping
+import math
+import os
+from collections.abc import Container, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
 from typing import Any, Literal
 
 from pipelines.errors import PaveError
-from pipelines.planning.digests import code_digests, digest, source_digests
+from pipelines.planning.digests import code_digests, digest, file_digest, source_digests
 from pipelines.planning.graph import ASSETS, wanted_steps
-from pipelines.planning.stamps import Stamp, read_stamp
+from pipelines.planning.stamps import Stamp, read_stamp, stamped_steps, write_ahead_log
 from pipelines.planning.step import Recipe, Step
 from pipelines.study import Study
 
@@ -28,13 +33,18 @@ class State:
 class Planner:
     """Reads settings, code and source files once, and the study's stamps at each question."""
 
-    def __init__(self, study: Study) -> None:
+    def __init__(self, study: Study, read_limit: float = math.inf) -> None:
+        """A `read_limit` on the bytes of touched source files is for quick looks, never for building."""
         self.study = study
+        self._read_limit = read_limit
         self._fixed_parts: dict[Step, Parts] = {}
         self._code: dict[tuple[str, ...], dict[str, str]] = {}
 
     def recipe(self, step: Step) -> Recipe:
-        return ASSETS[step.asset].recipe(self.study, *step.partition)
+        asset = ASSETS[step.asset]
+        if len(step.partition) != len(asset.by):
+            raise PaveError(f"{step}: {asset.name} is built by {' and '.join(asset.by) or 'study'}.")
+        return asset.recipe(self.study, *step.partition)
 
     def fingerprint(self, step: Step) -> str:
         return digest(self.parts(step))
@@ -60,8 +70,9 @@ class Planner:
         return parts
 
     def files(self, step: Step) -> dict[str, str]:
+        known = self.study.bookkeeping / "source-digests.json"
         try:
-            return source_digests(self.recipe(step).files(), self.study.bookkeeping / "source-digests.json")
+            return source_digests(self.recipe(step).files(), known, self._read_limit)
         except OSError as error:
             raise PaveError(f"Cannot read {error.filename}: {error.strerror}.") from error
 
@@ -101,10 +112,39 @@ class Planner:
             return State("missing", "never built")
         return State("stale", _describe_changes(stamp.parts, parts))
 
+    def in_order(self, steps: list[Step]) -> list[Step]:
+        """These steps and all that they need, each after what it needs and what it collects among them."""
+        asked, ordered = set(steps), dict[Step, None]()
+
+        def visit(step: Step) -> None:
+            if step not in ordered:
+                recipe = self.recipe(step)
+                for earlier in (*recipe.needs, *(other for other in recipe.collects if other in asked)):
+                    visit(earlier)
+                ordered[step] = None
+
+        for step in steps:
+            visit(step)
+        return list(ordered)
+
+    def is_ready(self, step: Step, coming: Container[Step] = ()) -> bool:
+        """Whether all that `step` needs is fresh or `coming`, and it has something to collect if it collects."""
+        recipe = self.recipe(step)
+        if recipe.collects and not self.collect(step)[0]:
+            return False
+        return all(need in coming or self.state(need).kind == "fresh" for need in recipe.needs)
+
+    def overview(self) -> tuple[dict[Step, State], dict[Step, State]]:
+        """The states of the study's own steps, and of the extra ones that were built once."""
+        own = self.outlook(wanted_steps(self.study))
+        extras = [step for step in stamped_steps(self.study) if step not in own and step.asset in ASSETS]
+        extras.sort(key=lambda step: list(ASSETS).index(step.asset))
+        return own, {step: self.extra_state(step) for step in extras}
+
     def outlook(self, steps: list[Step]) -> dict[Step, State]:
         """Like `state`, but a step that gathers pending ones is already stale."""
-        states = {step: self.state(step) for step in steps}
-        for step in steps:
+        states = {step: self.state(step) for step in self.in_order(steps)}
+        for step in states:
             waiting = [s for s in self.recipe(step).collects if s in states and states[s].is_pending]
             if waiting and states[step].kind == "fresh":
                 states[step] = State("stale", f"waits for {waiting[0]}")
@@ -115,9 +155,27 @@ class Planner:
             path = self.study.folder / name
             if not path.is_file():
                 return State("missing", f"{name} was deleted")
-            if path.stat().st_size != size:
+            if _was_changed(path, size, stamp.contents.get(name)):
                 return State("stale", f"{name} was changed")
         return State("fresh")
+
+
+def _was_changed(path: Path, size: int, contents: tuple[int, str] | None) -> bool:
+    stat = path.stat()
+    if stat.st_size != size or write_ahead_log(path).exists():
+        return True
+    if contents is None or stat.st_mtime_ns == contents[0]:
+        return False
+    if _digest_at(path, stat.st_mtime_ns, stat.st_ctime_ns) != contents[1]:
+        return True
+    with suppress(OSError):  # A copy gets its time back, so that it is read only once.
+        os.utime(path, ns=(stat.st_atime_ns, contents[0]))
+    return False
+
+
+@cache
+def _digest_at(path: Path, *times: int) -> str:
+    return file_digest(path)
 
 
 def _flatten(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

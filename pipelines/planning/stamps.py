@@ -1,11 +1,10 @@
 """The record that each step leaves in the study: what it was built from, and what it wrote."""
 
 import json
-import os
-import tempfile
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
+from uuid import uuid4
 
 from pipelines.planning.step import Step
 from pipelines.study import Study
@@ -21,11 +20,18 @@ class Stamp:
     """The size of each file, by its path in the study."""
     built: dict[str, Any] = field(default_factory=dict)
     refusal: str | None = None
+    contents: dict[str, tuple[int, str]] = field(default_factory=dict)
+    """The modification time and digest of each file."""
 
 
 def step_path(study: Study, kind: str, step: Step) -> Path:
     """Where the study keeps one kind of bookkeeping for a step."""
     return study.bookkeeping / kind / "+".join((step.asset, *step.partition))
+
+
+def write_ahead_log(output: Path) -> Path:
+    """Where DuckDB keeps the changes that are not yet in a database's own file."""
+    return output.with_name(f"{output.name}.wal")
 
 
 def read_stamp(study: Study, step: Step, kind: str = "stamps") -> Stamp | None:
@@ -47,6 +53,9 @@ def stamped_steps(study: Study) -> list[Step]:
 
 def write_json(path: Path, value: Any) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.NamedTemporaryFile("w", dir=path.parent, prefix=".", delete=False) as file:
-        file.write(json.dumps(value))
-    os.replace(file.name, path)
+    partial = path.with_name(f".{uuid4().hex}")
+    try:
+        partial.write_text(json.dumps(value))
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
