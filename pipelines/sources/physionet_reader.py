@@ -27,13 +27,13 @@ def load_2012(connection: DuckDBPyConnection, records: list[Record], outcome_fil
     _stage(connection, "records", paths, ROWS_2012, ",")
     _stage(connection, "outcomes", outcome_files, OUTCOMES_2012, ",")
     connection.execute(r"""
-        CREATE OR REPLACE TEMP TABLE raw_records AS
+        CREATE TEMP TABLE raw_records AS
         SELECT record, lower(trim(parameter)) AS parameter, value, CASE
             -- A spreadsheet saves 25:07 as 25:07:00.
             WHEN regexp_full_match(time, '\s*\d{1,5}:[0-5]\d(:00)?\s*')
                 THEN split_part(time, ':', 1)::INTEGER * 60 + split_part(time, ':', 2)::INTEGER
         END AS minute
-        FROM raw_records
+        FROM records_as_read
     """)
     _refuse(
         connection,
@@ -50,18 +50,18 @@ def load_2012(connection: DuckDBPyConnection, records: list[Record], outcome_fil
     _refuse(
         connection,
         outcome_files,
-        'raw_outcomes WHERE "in-hospital_death" NOT IN (0, 1, -1)',
+        'outcomes_as_read WHERE "in-hospital_death" NOT IN (0, 1, -1)',
         "an In-hospital_death is neither 0 nor 1",
     )
     _refuse(
         connection,
         outcome_files,
-        'raw_outcomes QUALIFY count(DISTINCT "in-hospital_death") OVER (PARTITION BY recordid) > 1',
+        'outcomes_as_read QUALIFY count(DISTINCT "in-hospital_death") OVER (PARTITION BY recordid) > 1',
         "a RecordID is listed twice, with different outcomes",
     )
     connection.execute("""
-        CREATE OR REPLACE TEMP TABLE raw_outcomes AS
-        SELECT recordid, bool_or(nullif("in-hospital_death", -1) = 1) AS died FROM raw_outcomes GROUP BY recordid
+        CREATE TEMP TABLE raw_outcomes AS
+        SELECT recordid, bool_or(nullif("in-hospital_death", -1) = 1) AS died FROM outcomes_as_read GROUP BY recordid
     """)
     connection.execute(sql_text("physionet/2012.sql"))
 
@@ -70,18 +70,19 @@ def load_2019(connection: DuckDBPyConnection, records: list[Record], with_outcom
     hospitals = {folder: _hospital(folder) for folder in {record.folder for record in records}}
     paths = _declare(connection, records, [hospitals[record.folder] for record in records])
     _stage(connection, "records", paths, columns_2019(with_outcomes), "|")
-    connection.execute("ALTER TABLE raw_records ADD COLUMN IF NOT EXISTS sepsislabel DOUBLE")
+    no_label = "" if with_outcomes else ", NULL::DOUBLE AS sepsislabel"
+    connection.execute(f"CREATE TEMP VIEW raw_records AS SELECT *{no_label} FROM records_as_read")
     _refuse(
         connection,
         paths,
-        f"raw_records WHERE iculos IS NULL OR iculos NOT BETWEEN 0 AND {MAX_HOURS}",
+        f"raw_records WHERE iculos NOT BETWEEN 0 AND {MAX_HOURS}",
         f"an ICULOS is not a number of hours from 0 to {MAX_HOURS:,}",
     )
     if with_outcomes:
         _refuse(
             connection,
             paths,
-            "raw_records WHERE sepsislabel IS NULL OR sepsislabel NOT IN (0, 1)",
+            "raw_records WHERE sepsislabel NOT IN (0, 1)",
             "a SepsisLabel is neither 0 nor 1",
         )
     connection.execute(sql_text("physionet/2019.sql"))
@@ -116,13 +117,9 @@ def _declare(connection: DuckDBPyConnection, records: list[Record], sites: list[
 def _stage(
     connection: DuckDBPyConnection, name: str, paths: list[Path], columns: Columns, separator: str
 ) -> None:
-    connection.register("incoming", columns.schema.append(pa.field("record", pa.int64())).empty_table())
-    connection.execute(f"CREATE TEMP TABLE raw_{name} AS FROM incoming")
-    for batch in read_small_tables(paths, columns, separator):
-        connection.register("incoming", batch)
-        connection.execute(f"INSERT INTO raw_{name} FROM incoming")
-    connection.unregister("incoming")
-    connection.execute(f"INSERT INTO source_tables SELECT ?, count(*), count(*) FROM raw_{name}", [name])
+    table = read_small_tables(paths, columns, separator)
+    connection.register(f"{name}_as_read", table)
+    connection.execute("INSERT INTO source_tables VALUES ($1, $2, $2)", [name, table.num_rows])
 
 
 def _refuse(connection: DuckDBPyConnection, paths: list[Path], bad_rows: str, cause: str) -> None:

@@ -5,7 +5,7 @@ parsed together. Any other file goes to the general reader, which either reads i
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -19,8 +19,8 @@ from pipelines.sources.delimited import Columns, read_blocks
 FILES_PER_BATCH = 2000
 
 
-def read_small_tables(paths: Sequence[Path], columns: Columns, separator: str) -> Iterator[pa.Table]:
-    """Yield the rows in batches, with each file's place in `paths` as the column `record`."""
+def read_small_tables(paths: Sequence[Path], columns: Columns, separator: str) -> pa.Table:
+    """All the rows, with each file's place in `paths` as the column `record`."""
 
     def read(header: bytes, bodies: dict[int, bytes]) -> pa.Table:
         if (table := _read_joined(header, bodies, columns, separator)) is not None:
@@ -32,6 +32,7 @@ def read_small_tables(paths: Sequence[Path], columns: Columns, separator: str) -
         halves = records[: len(records) // 2], records[len(records) // 2 :]
         return pa.concat_tables(read(header, {record: bodies[record] for record in half}) for half in halves)
 
+    tables = [columns.schema.append(pa.field("record", pa.int64())).empty_table()]
     with progress_bar(f"Reading {len(paths):,} records") as advance:
         for start in range(0, len(paths), FILES_PER_BATCH):
             advance(start, len(paths))
@@ -40,7 +41,8 @@ def read_small_tables(paths: Sequence[Path], columns: Columns, separator: str) -
                 header, _, body = _read_bytes(path).partition(b"\n")
                 body = body.rstrip(b"\r\n")
                 by_header[header][record] = body and body + b"\n"
-            yield pa.concat_tables(read(header, bodies) for header, bodies in by_header.items())
+            tables += (read(header, bodies) for header, bodies in by_header.items())
+    return pa.concat_tables(tables)
 
 
 def _read_bytes(path: Path) -> bytes:

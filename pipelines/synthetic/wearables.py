@@ -7,6 +7,7 @@ import pickle
 import struct
 from collections.abc import Iterator
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 import polars as pl
@@ -99,7 +100,7 @@ def write_python2_pickle(path: Path, contents: dict[str, object]) -> None:
 
 def _opcodes(value: object) -> Iterator[bytes]:
     if isinstance(value, np.ndarray | np.dtype):
-        constructor, arguments, state = value.__reduce__()
+        constructor, arguments, state = cast(tuple, value.__reduce__())
         name = b"numpy\ndtype\n" if constructor is np.dtype else b"numpy.core.multiarray\n_reconstruct\n"
         yield from (pickle.GLOBAL + name, *_opcodes(arguments), pickle.REDUCE, *_opcodes(state), pickle.BUILD)
     elif isinstance(value, dict):
