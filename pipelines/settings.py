@@ -18,6 +18,17 @@ from pipelines.sources import source_class
 from pipelines.sources.base import Source
 
 
+class ModelTraining(Section):
+    """A [model.NAME] table: where one model departs from [training]. The folds are the same for all."""
+
+    epochs: int | None = Field(None, ge=1)
+    patience: int | None = Field(None, ge=1)
+    batch_size: int | None = Field(None, ge=1)
+    learning_rate: float | None = Field(None, gt=0)
+    width: int | None = Field(None, ge=2)
+    bins: int | None = Field(None, ge=1)
+
+
 class Settings(Section):
     format: Literal[1] = 1
     cohorts: tuple[str, ...] | None = None
@@ -31,6 +42,7 @@ class Settings(Section):
     inputs: Inputs = Inputs()
     evaluation: Evaluation = Evaluation()
     training: Training = Training()
+    model: dict[str, ModelTraining] = Field(default_factory=dict)
     schedule: Schedule | None = None
     workers: Workers | None = None
 
@@ -49,6 +61,10 @@ class Settings(Section):
             if key not in known:
                 raise ValueError(unknown("setting", key, known))
         return values
+
+    def training_of(self, model: str) -> Training:
+        own = self.model.get(model, ModelTraining())
+        return dataclasses.replace(self.training, **own.model_dump(exclude_none=True))
 
 
 def read_settings(path: Path) -> Settings:

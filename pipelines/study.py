@@ -32,6 +32,8 @@ class Study:
             keys = [study.cohort(text) for text in study.cohorts]
             for key in keys:
                 study.models(key)
+            for name in study.settings.model:
+                check_model(name)
             tasks = {*study.source.tasks(), *study.source.window_tasks(), *(key.task for key in keys)}
             for task in study.settings.inputs.variables.keys() - tasks:
                 raise PaveError(f"inputs.variables: {unknown('task', task, tasks)}")

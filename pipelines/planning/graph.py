@@ -126,7 +126,7 @@ def trained_model(study: Study, cohort: str, model: str) -> Recipe:
         study.model_folder(cohort, model),
         needs=[Step("event_streams", (cohort,))],
         settings={
-            "training": effective_settings(model, study.settings.training),
+            "training": effective_settings(model, study.settings.training_of(model)),
             "seed": study.settings.seed,
         },
         modules=[MODELS[model].module],

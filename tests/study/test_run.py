@@ -136,6 +136,8 @@ def test_a_failed_check_reaches_dagster_and_publishes_nothing(study, monkeypatch
         ('"mortality-4h"', '"hospital_mortality-4h"', "no onset time"),
         ('["pave"]', '["pavee"]', "Did you mean 'pave'"),
         ("[source]", "[source", "line 4"),
+        ("[matching]", "[model.grue]\n[matching]", "Did you mean 'gru'"),
+        ("[matching]", "[model.gru]\nfolds = 4\n[matching]", "Unknown setting 'folds'"),
     ],
 )
 def test_a_bad_setting_names_the_file_and_the_cause(built_study, tmp_path, old, new, message):
@@ -157,6 +159,12 @@ def test_init_writes_the_default_cohorts_and_never_overwrites(built_study, tmp_p
     }
     assert study.source.path == built_study / "data"
     assert "exists already" in pave(*arguments).err
+
+
+def test_one_model_can_have_settings_of_its_own(study):
+    edit_settings(study, "[matching]", "[model.gru]\nwidth = 8\n[matching]")
+    settings = Study.open(study).settings
+    assert [(t.width, t.epochs) for t in map(settings.training_of, ("gru", "pave"))] == [(8, 2), (16, 2)]
 
 
 def test_init_refuses_a_folder_without_the_tables(tmp_path):
