@@ -35,6 +35,13 @@ def rescored(model: Model, data: Dataset, rows: np.ndarray, masks: np.ndarray) -
     return np.concatenate(outputs)
 
 
+def masked_outputs(model: Model, data: Dataset, rows: np.ndarray, masks: np.ndarray) -> np.ndarray:
+    """`MaskScorer.masked_outputs` by the fastest way that this model has."""
+    if isinstance(model, MaskScorer):
+        return model.masked_outputs(data, rows, masks)
+    return rescored(model, data, rows, masks)
+
+
 def score_masks(model: Model, data: Dataset, masks: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
     """For each sample in turn, its outputs as [masks, outputs].
 
@@ -68,6 +75,5 @@ def _variables_of(data: Dataset) -> list[np.ndarray]:
 
 def _score(model: Model, data: Dataset, masks: list[np.ndarray]) -> list[np.ndarray]:
     counts = [len(each) for each in masks]
-    question = data, np.repeat(np.arange(len(data)), counts), np.vstack(masks)
-    outputs = model.masked_outputs(*question) if isinstance(model, MaskScorer) else rescored(model, *question)
+    outputs = masked_outputs(model, data, np.repeat(np.arange(len(data)), counts), np.vstack(masks))
     return np.split(outputs.reshape(len(outputs), -1), np.cumsum(counts)[:-1])

@@ -3,7 +3,7 @@
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import torch
+from scipy.special import ndtr
 
 from pave_model.explain.held_out import HeldOut
 from pave_model.explain.pattern_rows import DEMOGRAPHICS, PatternRows, Vocabulary, distinct
@@ -41,6 +41,7 @@ class Ranking:
         self.tests = np.array([held_out.tested[:, side].sum(1) for side in (self.is_case, ~self.is_case)])
         self.member = 2 * distinct(held_out.data.subject)[1] + ~self.is_case
         self.member_tests = np.bincount(self.member, held_out.tested.sum(0))
+        self.patients = np.array([np.count_nonzero(self.member_tests[side::2]) for side in (0, 1)])
         self.by_round = [_Sums(3) for _ in held_out.rounds]
         self.by_side = [_Sums(3), _Sums(3)]
 
@@ -97,15 +98,14 @@ class Ranking:
                 **_rank_range("rank", round_rate),
                 "effect_rank": _ranks(effect),
                 **_rank_range("effect_rank", round_effect),
-                "warning": _warnings(columns, words),
+                "warning": _warnings(columns, words, self.patients),
             }
         ).sort_by("rank")
 
     def _side(self, side: int, patterns: np.ndarray, mean: np.ndarray) -> tuple[np.ndarray, ...]:
         """Among cases or controls: who shows each pattern, their share, and the variance of `mean`."""
         patients, squares, products = self.by_side[side].at(patterns)
-        tests = self.member_tests[side::2]
-        everyone = np.count_nonzero(tests)
+        tests, everyone = self.member_tests[side::2], self.patients[side]
         scatter = np.maximum(squares - 2 * mean * products + mean**2 * (tests**2).sum(), 0)
         variance = scatter / tests.sum() ** 2 * (everyone / (everyone - 1) if everyone > 1 else np.nan)
         return patients.astype(np.int64), patients / everyone, variance
@@ -123,19 +123,18 @@ def _rank_range(name: str, by_round: np.ndarray) -> dict[str, pa.Array]:
     return {f"{name}_best": pa.array(ranks.min(0)), f"{name}_worst": pa.array(ranks.max(0))}
 
 
-def _warnings(columns: dict[str, np.ndarray], words: dict[str, pa.Array]) -> np.ndarray:
-    """Patterns that are abnormal, commoner in cases, and reliably raise the risk of cases above controls'."""
+def _warnings(columns: dict[str, np.ndarray], words: dict[str, pa.Array], patients: np.ndarray) -> np.ndarray:
+    """Abnormal patterns that, beyond chance, are commoner in cases and raise their risk above controls'."""
     normal = [pc.equal(words[f"{side}_range"], "normal").fill_null(True) for side in ("first", "second")]
     tested = ~np.logical_and(*normal) & (columns["cases"] >= FEWEST_CASES)
-    z = np.nan_to_num(columns["contrast"] / columns["contrast_error"])[tested]
+    pooled = (columns["cases"] + columns["controls"]) / patients.sum()
+    share_error = np.sqrt(pooled * (1 - pooled) * (1 / patients).sum())
+    commoner = (columns["case_share"] - columns["control_share"]) / share_error
+    # Both must hold, so the weaker evidence counts.
+    z = np.nan_to_num(np.minimum(commoner, columns["contrast"] / columns["contrast_error"]))
     discovered = np.zeros(len(tested), dtype=bool)
-    discovered[tested] = _discoveries(torch.special.ndtr(torch.from_numpy(-z)).numpy())
-    return (
-        discovered
-        & (columns["effect"] > 0)
-        & (columns["case_share"] > columns["control_share"])
-        & (columns["rounds_raising"] >= AGREEING_ROUNDS)
-    )
+    discovered[tested] = _discoveries(ndtr(-z[tested]))
+    return discovered & (columns["effect"] > 0) & (columns["rounds_raising"] >= AGREEING_ROUNDS)
 
 
 def _discoveries(p: np.ndarray) -> np.ndarray:

@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import embedding_bag
 
 from pave_model.batching import Streams
 from pave_model.data import Dataset
@@ -107,19 +108,24 @@ class Pave(NetworkModel[PaveNetwork, Encoding], PatternModel):
         return as_array(self.network.demographic_logit(streams.demographics)), events
 
 
+@denormals_flushed()
 def _sum_by_finding(attention: Attention, place: int, finding: Tensor, count: int) -> Tensor:
     """One sample's gamma_i alpha_ij and gamma_i alpha_ij (u_i + u_j), as [2, count, count]."""
     length = len(finding)
     keys, u = attention.keys[place, :, :length], attention.u[place, :length]
-    member = torch.nn.functional.one_hot(finding, count).to(u.dtype)
-    columns = torch.cat([member, member * u[:, None]], 1)
-    total = u.new_zeros(count, 2, count)
+    total = u.new_zeros(2 * count, count)
     for _, rows, _ in blocks([length], u.device):
-        alpha = (attention.queries[place, :, rows].T @ keys).softmax(-1)
-        sums = (alpha @ columns).mul_(attention.gamma[place, rows, None]).view(-1, 2, count)
-        sums[:, 1].addcmul_(sums[:, 0], u[rows, None])
-        total += (member[rows].T @ sums.flatten(1)).view_as(total)
-    return total.transpose(0, 1)
+        alpha = attention.queries[place, :, rows].T @ keys
+        torch.softmax(alpha, -1, out=alpha)
+        # A bag sums the weighted rows of one finding, at a cost that does not grow with `count`.
+        gamma = attention.gamma[place, rows]
+        bags, order = torch.cat([finding[rows], finding[rows] + count]).sort(stable=True)
+        starts = torch.searchsorted(bags, torch.arange(2 * count, device=u.device))
+        weights = torch.cat([gamma, gamma * u[rows]])[order]
+        sums = embedding_bag(order % len(gamma), alpha, starts, mode="sum", per_sample_weights=weights)
+        sums[count:].addcmul_(sums[:count], u)
+        total.index_add_(1, finding, sums)
+    return total.unflatten(0, (2, count))
 
 
 MODEL = Pave
