@@ -9,6 +9,8 @@ SELECT
     arg_min_null(unit1, iculos) AS unit1,
     arg_min_null(unit2, iculos) AS unit2,
     arg_min_null(hospadmtime, iculos) AS hospadmtime,
+    -- A case's record starts at least 7 h before onset, so a sample with these facts and no row would be a control.
+    if(min(iculos) > 1, min(iculos), 0) AS facts_hour,
     max(iculos) AS last_hour,
     bool_or(sepsislabel = 1) AS septic,
     -- The label turns 1 six hours before onset. Where it starts at 1, nothing says when it turned.
@@ -51,12 +53,12 @@ keys AS (
 ),
 
 admission (record, known_after, variable, value) AS (
-    SELECT record, 0, 'unit_medical', NULL FROM facts WHERE unit1 = 1
+    SELECT record, facts_hour, 'unit_medical', NULL FROM facts WHERE unit1 = 1
     UNION ALL
-    SELECT record, 0, 'unit_surgical', NULL FROM facts WHERE unit2 = 1
+    SELECT record, facts_hour, 'unit_surgical', NULL FROM facts WHERE unit2 = 1
     UNION ALL
     -- A few hospital admissions are registered after ICU entry, and cannot be known before that.
-    SELECT record, least(greatest(hospadmtime, 0), 1e6), 'hours_before_icu', -hospadmtime
+    SELECT record, least(greatest(hospadmtime, facts_hour), 1e6), 'hours_before_icu', -hospadmtime
     FROM facts
     WHERE hospadmtime IS NOT NULL
 ),

@@ -38,7 +38,7 @@ def warehouse(tmp_path_factory):
     data = write(
         folder / "data",
         control=record("000", hr=95, resp=21),
-        late_start=record("001111111111", first_hour=5),
+        late_start=record("001111111111", first_hour=5, unit1=1),
         cut_short=record("0011"),
         septic_on_entry=record("1111", first_hour=3),
         facts=record("0", age=100, gender=1, unit1=0, unit2=1, hospadmtime=-30.5, calcium=1.12, temp=38.5),
@@ -95,6 +95,10 @@ def test_a_late_hospital_admission_is_not_known_early(warehouse):
         (at(0), at(2.5), "hours_before_icu", -2.5),
         (at(1), at(1), "calcium", 8.4),
     ]
+
+
+def test_admission_facts_wait_for_a_record_that_starts_late(warehouse):
+    assert events(warehouse, "late_start")[0] == (at(0), at(5), "unit_medical", None)
 
 
 def test_sirs_comes_from_the_measurements(warehouse):
