@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 from pave_model.errors import ModelError
 from pave_model.files import read_document, read_table
 
+TARGETS = ("binary", "multiclass", "regression")
 GENDERS = ("F", "M")  # any other text, or none, has the code after these
 _SAMPLE_FIELDS = ("sample_id", "subject", "age", "gender", "label", "fold", "anchor")
 _CODED_TEXT = pa.dictionary(pa.int32(), pa.string())
@@ -73,6 +74,8 @@ class Dataset:
 
         `samples` needs only `sample_id`. `variables` gives each `normal_low` and `normal_high`.
         """
+        if target not in TARGETS:
+            raise ModelError(f"target must be one of {', '.join(TARGETS)}, not {target!r}.")
         if not window_hours > 0:
             raise ModelError(f"window_hours must be above 0, not {window_hours}.")
         sample_arrays = _sample_arrays(pa.table(samples), target, len(classes))
@@ -187,6 +190,8 @@ def _sample_arrays(samples: pa.Table, target: str, classes: int) -> dict[str, An
     label = optional("label", pa.float64() if target == "regression" else pa.int64())
     if label is not None and target != "regression" and not np.isin(label, range(classes)).all():
         raise ModelError(f"The labels of a {target} cohort must lie in 0 to {classes - 1}.")
+    if label is not None and not np.isfinite(label).all():
+        raise ModelError(f"{(~np.isfinite(label)).sum()} samples have a label that is not a finite number.")
     subject = optional("subject_id", pa.string())
     age = optional("age", pa.float64(), nulls=True)
     text = optional("gender", pa.string(), nulls=True)

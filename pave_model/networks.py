@@ -75,8 +75,11 @@ class NetworkModel(Model, Generic[N, E]):
         encoding = cls.ENCODING.fit(train)
         shape = {name: settings[name] for name in cls.SHAPE}
         # Starting weights and dropout follow the seed, and the caller's random state is left alone.
-        with torch.random.fork_rng(devices=[]):
+        with torch.random.fork_rng(devices=[chosen] if chosen.type == "cuda" else []):
             torch.default_generator.manual_seed(seed)
+            if chosen.type == "cuda":
+                with torch.cuda.device(chosen):
+                    torch.cuda.manual_seed(seed)
             network = cls.build(encoding, shape, outcome.size).to(chosen)
             model = cls(network, encoding, outcome, shape, History(0, [], []))
             if (bias := model.output_bias()) is not None:

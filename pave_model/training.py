@@ -59,12 +59,19 @@ class Trainer:
         self.labels = torch.tensor(train.data.labels, device=train.device)
         self.loss = LOSSES[train.data.target]
         self.optimizer = torch.optim.Adam(network.parameters(), lr=settings["learning_rate"], fused=True)
+        # MAE's gradient does not shrink near the optimum, so the weights keep jittering around it.
+        # Their mean over an epoch is the better model, and is the one that is validated and kept.
+        self.averages = train.data.target == "regression"
+        self._latest: list[Tensor] = []
 
     def epoch(self, random: np.random.Generator) -> float:
         """One pass over the training samples; returns their mean loss."""
         self.network.train()
         total = torch.zeros((), device=self.train.device)
-        for rows in self.train.shuffled(self.batch_size, random):
+        weights = [parameter.detach() for parameter in self.network.parameters()]
+        _overwrite(weights, self._latest)
+        means = [torch.zeros_like(weight) for weight in weights] if self.averages else []
+        for step, rows in enumerate(self.train.shuffled(self.batch_size, random), 1):
             self.optimizer.zero_grad()
             for batch in self.train.batches(rows):
                 loss = self.loss(self.network(batch), self.labels[batch.rows])
@@ -72,6 +79,11 @@ class Trainer:
                 (loss / self.batch_size).backward()
                 total += loss.detach()
             self.optimizer.step()
+            for mean, weight in zip(means, weights, strict=False):
+                mean.lerp_(weight, 1 / step)
+        if self.averages:
+            self._latest = [weight.clone() for weight in weights]
+            _overwrite(weights, means)
         return total.item() / len(self.train.rows)
 
     @torch.no_grad()
@@ -80,6 +92,11 @@ class Trainer:
         labels = torch.tensor(streams.data.labels, device=streams.device)
         total = sum(self.loss(self.network(b), labels[b.rows]) for b in streams.batches())
         return float(total) / len(streams.rows)
+
+
+def _overwrite(weights: list[Tensor], sources: list[Tensor]) -> None:
+    for weight, source in zip(weights, sources, strict=False):
+        weight.copy_(source)
 
 
 @denormals_flushed()

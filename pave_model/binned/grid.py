@@ -28,10 +28,11 @@ class Grid:
         order = torch.arange(self.mask.shape[1], device=self.mask.device)[:, None]
         return self.values.gather(1, (order * self.mask.long()).cummax(1).values)
 
-    def embedded_codes(self, embedding: nn.Embedding) -> Tensor:
-        """[samples, bins, width]: the sum of each bin's Boolean events."""
-        total = self.values.new_zeros(self.values.shape[:2].numel(), embedding.embedding_dim)
-        return total.index_add(0, self.code_steps, embedding(self.codes)).unflatten(0, self.values.shape[:2])
+    def with_codes(self, steps: Tensor, embedding: nn.Embedding) -> Tensor:
+        """Adds each bin's Boolean events to `steps`, which is [samples, bins, width]."""
+        if not len(self.codes):
+            return steps
+        return steps.flatten(0, 1).index_add(0, self.code_steps, embedding(self.codes)).view_as(steps)
 
     def present_codes(self) -> tuple[Tensor, Tensor]:
         """The codes in this batch, and their counts as [samples, bins, those codes]."""

@@ -1,7 +1,5 @@
 """What the models on time bins share."""
 
-from typing import Any
-
 import torch
 from torch import Tensor, nn
 
@@ -37,7 +35,7 @@ class BinEmbedding(nn.Module):
     def forward(self, grid: Grid) -> Tensor:
         demographics = grid.demographics[:, None].expand(-1, grid.mask.shape[1], -1)
         embedded: Tensor = self.linear(torch.cat([grid.carried(), grid.mask, demographics], -1))
-        return embedded + grid.embedded_codes(self.codes)
+        return grid.with_codes(embedded, self.codes)
 
 
 def code_embedding(encoding: StandardEncoding, width: int) -> nn.Embedding:
@@ -46,7 +44,7 @@ def code_embedding(encoding: StandardEncoding, width: int) -> nn.Embedding:
     return embedding
 
 
-def states(layer: nn.RNNBase, steps: Any) -> Tensor:
+def states(layer: nn.RNNBase, steps: Tensor) -> Tensor:
     """A recurrent layer's output at each step, in full float32 on every device."""
     with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
         outputs: Tensor = layer(steps)[0]

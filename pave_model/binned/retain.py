@@ -43,7 +43,7 @@ class RetainNetwork(nn.Module):
     def attend(self, grid: Grid) -> tuple[Tensor, Tensor]:
         """The bins' embeddings, and alpha times beta, both as [samples, bins, width]."""
         visits = torch.cat([grid.values, grid.mask], -1) @ self.measurements.flatten(0, 1)
-        visits = visits + grid.embedded_codes(self.codes)
+        visits = grid.with_codes(visits, self.codes)
         backwards = (visits + self.context(grid.demographics)[:, None]).flip(1)
         alpha = self.alpha(states(self.alpha_layer, backwards)).softmax(1)
         beta = self.beta(states(self.beta_layer, backwards)).tanh()

@@ -27,11 +27,12 @@ PARAMETERS: dict[str, dict[str, Any]] = {
         "feature_fraction": 0.2,
     },
     "regression": {
-        "objective": "l1",
-        "learning_rate": 0.05,
-        "num_leaves": 31,
-        "feature_fraction": 0.5,
-        "max_bin": 255,
+        "objective": "huber",
+        "alpha": 0.15,  # in standard deviations of the label: close to MAE, and quicker to converge
+        "learning_rate": 0.1,
+        "num_leaves": 16,
+        "feature_fraction": 0.3,
+        "max_bin": 127,
     },
 }
 

@@ -163,17 +163,17 @@ def test_pave_without_value_embedding_takes_a_gap_for_the_mean(models):
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
 @pytest.mark.parametrize("name", [name for name in MODELS if MODELS[name].uses_gpu])
-def test_the_gpu_trains_scores_and_explains_as_the_cpu_does(name, stream_data, tmp_path):
+@pytest.mark.parametrize("codes", [0, 2])
+def test_the_gpu_trains_scores_and_explains_as_the_cpu_does(name, codes, tmp_path):
+    data = cohort([0, 1, *range(5, 99)], codes=codes)
     for device in ("cpu", "cuda"):
-        cross_validate(name, stream_data, replace(QUICK, epochs=3, device=device), tmp_path / device)
+        cross_validate(name, data, replace(QUICK, epochs=3, device=device), tmp_path / device)
     cpu, gpu = (load_rounds(tmp_path / "cuda", device)[0].model for device in ("cpu", "cuda"))
-    scores = cpu.predict(stream_data)
-    np.testing.assert_allclose(gpu.predict(stream_data), scores, atol=1e-4)
-    if name != "pave_plus":  # which draws its own random numbers on the device
-        np.testing.assert_allclose(load(tmp_path / "cpu", "cpu").predict(stream_data), scores, atol=1e-2)
+    scores = cpu.predict(data)
+    np.testing.assert_allclose(gpu.predict(data), scores, atol=1e-4)
+    if name != "pave_plus":  # whose dropout need not be the same on both devices
+        np.testing.assert_allclose(load(tmp_path / "cpu", "cpu").predict(data), scores, atol=1e-2)
     if isinstance(cpu, EventModel):
-        np.testing.assert_allclose(*(each.event_contributions(stream_data) for each in (gpu, cpu)), atol=1e-4)
+        np.testing.assert_allclose(*(each.event_contributions(data) for each in (gpu, cpu)), atol=1e-4)
     if isinstance(cpu, AttentionModel):
-        np.testing.assert_allclose(
-            *(each.variable_attention(stream_data)[1] for each in (gpu, cpu)), atol=1e-4
-        )
+        np.testing.assert_allclose(*(each.variable_attention(data)[1] for each in (gpu, cpu)), atol=1e-4)

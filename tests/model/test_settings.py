@@ -31,6 +31,7 @@ def test_the_defaults_are_the_papers_protocol():
         ("batch_size", "64"),
         ("learning_rate", float("nan")),
         ("width", -1),
+        ("bins", 0),
         ("device", "gpu"),
     ],
 )
