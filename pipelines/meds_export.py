@@ -6,6 +6,7 @@ became available, and nothing is written that no sample's stream holds.
 
 import json
 import tempfile
+from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -22,7 +23,7 @@ from pipelines.files import read_table
 from pipelines.planning.planner import Planner
 from pipelines.planning.step import Step
 from pipelines.sources.base import SYNTHETIC_MARKER
-from pipelines.sources.meds import EXPORT_FORMAT, EXPORTED_STAYS, MANIFEST, Codes
+from pipelines.sources.meds import EXPORT_FORMAT, EXPORTED_SAMPLES, EXPORTED_STAYS, MANIFEST, Codes
 from pipelines.study import Study
 
 EVENTS_PER_SHARD = 5_000_000
@@ -32,7 +33,17 @@ LABELS = {
     "multiclass": pl.col("label").cast(pl.Int64).alias("integer_value"),
     "regression": pl.col("label").cast(pl.Float32).alias("float_value"),
 }
-STAY_COLUMNS = "stay_id, subject_id, age, gender, site, intime, outtime, death_time, died_in_hospital"
+STAY_COLUMNS = (
+    "stay_id",
+    "subject_id",
+    "age",
+    "gender",
+    "site",
+    "intime",
+    "outtime",
+    "death_time",
+    "died_in_hospital",
+)
 
 
 def export_meds(study: Study, cohort: str, output: Path) -> int:
@@ -111,7 +122,7 @@ def _write(study: Study, key: CohortKey, folder: Path) -> int:
     (folder / meds.dataset_metadata_filepath).write_text(json.dumps(about, indent=2))
 
     (folder / MANIFEST).parent.mkdir()
-    samples.write_parquet(folder / "pave" / "samples.parquet")
+    samples.write_parquet(folder / EXPORTED_SAMPLES)
     stays.write_parquet(folder / EXPORTED_STAYS)
     (folder / MANIFEST).write_text(json.dumps(_manifest(study, key, description), indent=2))
     if description["synthetic"]:
@@ -144,11 +155,14 @@ def _subjects(samples: pl.DataFrame, folds: int) -> pl.DataFrame:
 def _stays(study: Study, key: CohortKey, samples: pl.DataFrame) -> pl.DataFrame:
     """What reading the data set back needs, and no sample may see: how each stay ended."""
     with connect(study.warehouse) as connection:
-        stays = connection.sql(f"SELECT {STAY_COLUMNS} FROM stays").pl()
-    stays = stays.join(samples, on="stay_id", how="semi")
+        stays = connection.sql("FROM stays").pl().join(samples, on="stay_id", how="semi")
+    also_on = study.settings.matching.also_on if key.sampler == "matched" else ()
+    texts = (pl.col(column).cast(pl.String).fill_null("") for column in also_on)
+    stays = stays.select(*STAY_COLUMNS, matched_on=pl.concat_str(pl.lit(""), *texts, separator="|"))
+    labels = pl.DataFrame(schema={"stay_id": pl.String, "outcome": pl.Boolean, "onset": pl.Datetime("us")})
     if key.has_labels:
-        labels = read_table(study.folder / "labels" / f"{key.task}.parquet")
-        stays = stays.join(labels.select("stay_id", "outcome", "onset"), on="stay_id", how="left")
+        labels = read_table(study.folder / "labels" / f"{key.task}.parquet").select(labels.columns)
+    stays = stays.join(labels, on="stay_id", how="left")
     if key.sampler == "matched":
         # A control has no events past its window. Matched to a later onset, its emptiness would give it away.
         ends = samples.group_by("stay_id").agg(end=pl.max("index_time"))
@@ -185,13 +199,16 @@ def _codes(description: dict[str, Any], marks: pl.DataFrame) -> pl.DataFrame:
 
 
 def _manifest(study: Study, key: CohortKey, description: dict[str, Any]) -> dict[str, Any]:
-    matching = study.settings.matching.model_dump(mode="json", exclude_defaults=True, exclude={"also_on"})
-    if "site" not in study.settings.matching.also_on:
-        matching["also_on"] = []
+    matching = study.settings.matching.model_dump(mode="json", exclude_defaults=True)
+    if "also_on" in matching:
+        matching["also_on"] = ["matched_on"]
     return {
         "format": EXPORT_FORMAT,
         "cohort": description,
         "tasks": {key.task: study.task(key.task).timed} if key.has_labels else {},
+        "window_tasks": {
+            name: asdict(task) for name, task in study.source.window_tasks().items() if name == key.task
+        },
         "landmark_hours": key.hours if key.sampler == "landmark" else None,
         "settings": {"matching": matching, "training": {"folds": description["folds"]}},
     }

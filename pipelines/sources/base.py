@@ -99,7 +99,7 @@ class Source(Section):
                 with self.spelling().in_force():
                     load(self, *arguments)
 
-            cls.load = spelled  # type: ignore[method-assign]
+            cls.load = spelled  # type: ignore[method-assign, assignment]
 
     def spelling(self) -> Spelling:
         return Spelling(self.date_order, self.decimal_mark, self.time_zone, self.encoding)

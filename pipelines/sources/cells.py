@@ -92,7 +92,7 @@ def _text(cells: pa.Array, name: str) -> pa.Array:
         return False
 
     try:
-        text = pc.utf8_trim_whitespace(cells.cast(pa.string()))
+        text = pc.ascii_trim(cells.cast(pa.string()), " \t\r\n\0")
     except pa.ArrowInvalid as error:
         raise BadRowError(
             bisect_left(range(len(cells)), True, key=is_broken_by),
@@ -100,7 +100,8 @@ def _text(cells: pa.Array, name: str) -> pa.Array:
             'or name its encoding under [source], such as encoding = "cp1252"',
         ) from error
     if pc.all(pc.string_is_ascii(text)).as_py() is False:
-        text = pl.Series(text).str.normalize("NFC").to_arrow().cast(pa.string())
+        composed = pl.Series(text).str.normalize("NFC").str.replace_all(r"\p{Zs}", " ").str.strip_chars()
+        text = composed.to_arrow().cast(pa.string())
     is_null = pc.is_in(text, pa.array(NULL_TEXTS))
     return pc.if_else(is_null, None, text) if pc.any(is_null).as_py() else text
 

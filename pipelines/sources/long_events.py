@@ -92,7 +92,7 @@ def load_events(
     connection.execute(sql_text("tables/measurements.sql"))
     if wordy:
         console.print(
-            f"{origin}: left out the text values of {len(wordy):,} variables, such as {wordy[0]}. "
+            f"{origin}: left out the text values of {', '.join(wordy[:5])}{' and more' * (len(wordy) > 5)}. "
             "To keep a category, make it part of the variable's name."
         )
 
@@ -110,6 +110,8 @@ def _by_variable(
 ) -> dict[str, list[Seen]]:
     [(count,)] = connection.sql("SELECT count(DISTINCT variable) FROM long_events").fetchall()
     check_variable_count(count, source.path)
+    if not count:
+        raise PaveError(f"The files in {source.path} hold no events.")
     found = connection.sql("""
         SELECT variable, coalesce(unit, ''), count(*), count(value.number),
             count(value.text) FILTER (value.number IS NULL AND truth(value.text) IS NULL)

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from pipelines.errors import PaveError
 from pipelines.section import Section
-from pipelines.sources.base import Suggestion, Task
+from pipelines.sources.base import Suggestion, Task, WindowTask
 from pipelines.sources.mapped import MappedSource, TaskName
 
 if TYPE_CHECKING:
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 EXPORT_FORMAT = 1
 MANIFEST = "pave/export.json"
 EXPORTED_STAYS = "pave/stays.parquet"
+EXPORTED_SAMPLES = "pave/samples.parquet"
 
 SETTINGS = """
 [source.codes]  # each stands for that code, and for all that go on from it with //
@@ -73,12 +74,16 @@ class Meds(MappedSource):
             "sirs": Task("sirs"),
         } | {task: Task("recorded") for task in self.outcomes}
 
+    def window_tasks(self) -> dict[str, WindowTask]:
+        declared = (self.manifest() or {}).get("window_tasks", {})
+        return {name: WindowTask(**task) for name, task in declared.items()}
+
     def trusted_hours(self) -> float | None:
         return (self.manifest() or {}).get("landmark_hours")
 
     def default_cohorts(self) -> list[str]:
         if manifest := self.manifest():
-            return [] if manifest["cohort"]["sampler"] == "windows" else [manifest["cohort"]["key"]]
+            return [manifest["cohort"]["key"]]
         return [f"{task}-6h" for task in self.outcomes] or ["hospital_mortality-at24h"]
 
     def suggest(self) -> Suggestion:
@@ -98,7 +103,7 @@ class Meds(MappedSource):
         return shards
 
     def files(self) -> list[Path]:
-        own = [MANIFEST, EXPORTED_STAYS] if self.manifest() else []
+        own = [MANIFEST, EXPORTED_STAYS, EXPORTED_SAMPLES] if self.manifest() else []
         return [*self.shards(), *(self.path / name for name in own)]
 
     def load(self, connection: "DuckDBPyConnection", concepts: "list[Concept]") -> None:

@@ -1,5 +1,6 @@
 """Read a MEDS data set into the staging tables of sql/warehouse/staging.sql."""
 
+from datetime import timedelta
 from typing import Any
 
 import pyarrow as pa
@@ -11,7 +12,7 @@ from pipelines.files import read_table
 from pipelines.resources import sql_text
 from pipelines.sources.columns import Columns
 from pipelines.sources.long_events import load_events, refuse_other_units
-from pipelines.sources.meds import EXPORTED_STAYS, Meds
+from pipelines.sources.meds import EXPORTED_SAMPLES, EXPORTED_STAYS, Meds
 from pipelines.sources.staging import stage_files
 
 DATA = Columns(
@@ -93,10 +94,10 @@ def _load_export(connection: DuckDBPyConnection, source: Meds, manifest: dict[st
     described = [{"variable": name, **about} for name, about in manifest["cohort"]["variables"].items()]
     connection.register("described", pa.Table.from_pylist(described))
     connection.execute("""
+        ALTER TABLE stays ADD COLUMN matched_on VARCHAR;
+        ALTER TABLE source_stays ADD COLUMN matched_on VARCHAR;
         INSERT INTO source_stays BY NAME
-        SELECT row_number() OVER (ORDER BY stay_id) AS patient_key, COLUMNS(c -> c IN (
-            'stay_id', 'subject_id', 'age', 'gender', 'site', 'intime', 'outtime', 'death_time', 'died_in_hospital'
-        ))
+        SELECT row_number() OVER (ORDER BY stay_id) AS patient_key, * EXCLUDE (outcome, onset)
         FROM exported_stays;
 
         CREATE TEMP TABLE vitals AS SELECT variable FROM concepts WHERE is_vital;
@@ -117,4 +118,10 @@ def _load_export(connection: DuckDBPyConnection, source: Meds, manifest: dict[st
     for task in manifest["tasks"]:
         connection.execute(
             "INSERT INTO outcomes SELECT stay_id, ?, outcome, onset FROM exported_stays", [task]
+        )
+    for task, about in source.window_tasks().items():
+        connection.register("exported_samples", read_table(source.path / EXPORTED_SAMPLES).to_arrow())
+        connection.execute(
+            "INSERT INTO targets SELECT stay_id, ?, prediction_time - ?, prediction_time, label FROM exported_samples",
+            [task, timedelta(seconds=about.window_seconds)],
         )

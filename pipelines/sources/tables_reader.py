@@ -1,6 +1,7 @@
 """Read a hospital's own tables into the staging tables of sql/warehouse/staging.sql."""
 
 import re
+import unicodedata
 from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
@@ -118,6 +119,8 @@ def load_stays(connection: DuckDBPyConnection, source: Tables) -> None:
         filled=["stay_id", "subject_id", "intime"],
     )
     stage_file(connection, "stays", path, columns, key="stay_id")
+    if not connection.sql("FROM raw_stays LIMIT 1").fetchall():
+        raise PaveError(f"{path} has no rows.")
     # MIMIC-III's extracts give those over 89 an age of about 300.
     faults = {
         "age.number IS NULL AND age.text IS NOT NULL": "its age is not a number",
@@ -160,6 +163,8 @@ def load_outcomes(connection: DuckDBPyConnection, source: Tables, name: str, tas
     if "task" in has:
         found = connection.sql(f"SELECT DISTINCT task FROM {table}").fetchall()
         names = {text: task_name(text) for (text,) in found}
+        if not names:
+            raise PaveError(f"{path} has no rows.")
         if name not in names.values():
             raise PaveError(f"{path} has no rows for {name}. {unknown('task', name, set(names.values()))}")
         others = [text for text in names if names[text] != name]
@@ -200,7 +205,8 @@ def load_outcomes(connection: DuckDBPyConnection, source: Tables, name: str, tas
 
 def task_name(text: str) -> str:
     """A task's name in a file, as a cohort key can hold it."""
-    name = re.sub(r"[^a-z0-9]+", "_", text.lower()).strip("_")
+    letters = "".join(c for c in unicodedata.normalize("NFKD", text) if not unicodedata.combining(c))
+    name = re.sub(r"[^a-z0-9]+", "_", letters.lower()).strip("_")
     return (name if name[:1].isalpha() else f"task_{name}")[:64]
 
 

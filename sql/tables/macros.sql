@@ -1,7 +1,7 @@
 -- Null for text that is neither a yes nor a no.
 CREATE OR REPLACE TEMP MACRO truth(text) AS CASE
-    WHEN lower(text) IN ('1', '1.0', 'true', 't', 'yes', 'y', 'positive', 'present') THEN true
-    WHEN lower(text) IN ('0', '0.0', 'false', 'f', 'no', 'n', 'negative', 'absent') THEN false
+    WHEN lower(text) IN ('true', 't', 'yes', 'y', 'positive', 'present') OR TRY_CAST(text AS DOUBLE) = 1 THEN true
+    WHEN lower(text) IN ('false', 'f', 'no', 'n', 'negative', 'absent') OR TRY_CAST(text AS DOUBLE) = 0 THEN false
 END;
 
 CREATE OR REPLACE TEMP MACRO is_blank(text) AS text IS NULL OR lower(text) IN ('na', 'n/a', 'nan', 'none', 'null');

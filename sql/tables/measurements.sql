@@ -6,7 +6,9 @@ SELECT
     time,
     greatest(available_time, time) AS available_time,
     variable_key,
-    value.number * factor AS value,
+    -- Where no rounding follows, a conversion must not leave its floating-point noise.
+    if(factor = 1 OR decimals IS NOT NULL, value.number * factor, printf('%.14g', value.number * factor)::DOUBLE)
+        AS value,
     value.number IS NOT NULL AND value.text IS NOT NULL AS is_bound,
     CASE
         WHEN value.number IS NOT NULL THEN NULL

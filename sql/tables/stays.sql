@@ -12,7 +12,7 @@ SELECT
         ELSE floor(age.number)
     END AS age,
     gender_in(gender) AS gender,
-    site,
+    min(site) OVER (PARTITION BY lower(site)) AS site,
     intime,
     outtime,
     CASE WHEN truth(raw_stays.died_in_hospital) IS NOT false THEN death_time END AS death_time,
