@@ -30,7 +30,7 @@ def deletion_curves(
         keys = np.vstack([keys, np.zeros((RANDOM_ORDERS, len(columns)))])
         place = np.lexsort((random.random(keys.shape), -keys)).argsort()  # ties fall at random
         deleted = -(-np.arange(STEPS + 1) * len(columns) // STEPS)
-        return np.vstack(place[:, None] >= deleted[:, None])
+        return np.concatenate([order >= deleted[:, None] for order in place])
 
     scored = score_masks(model, data, (masks(*each) for each in enumerate(players(model, data))))
     own = data.labels if data.target == "multiclass" else np.zeros(len(data), dtype=int)

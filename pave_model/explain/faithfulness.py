@@ -88,7 +88,8 @@ def _assess_model(
     values = saved_values(folder, held_out, samples, seed)
     values = held_out_values(held_out, chosen, seed) if values is None else values
     random = np.random.default_rng(seed % 2**64)
-    curves, sizes, local = defaultdict(list), defaultdict(list), defaultdict(list)
+    curves, sizes = defaultdict(list), defaultdict(list)
+    local: dict[str, list[np.ndarray]] = defaultdict(list)
     for each, part in held_out.by_round(chosen):
         own, row, variable = own_class(values.filter(pc.field("run") == each.run), part)
         shapley = np.zeros((len(part), len(part.variables)))

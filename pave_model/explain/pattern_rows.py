@@ -56,7 +56,8 @@ class Vocabulary:
         return [pa.array(part, mask=(patterns == DEMOGRAPHICS) | (part == self.size)) for part in parts]
 
     def describe(self, patterns: np.ndarray) -> dict[str, pa.Array]:
-        columns, texts = {}, []
+        columns: dict[str, pa.Array] = {}
+        texts = []
         for side, finding in zip(("first", "second"), self.findings(patterns), strict=True):
             variable, words = self._variables.take(finding), self._ranges.take(finding)
             columns |= {f"{side}_variable": variable, f"{side}_range": words}

@@ -58,7 +58,7 @@ def importance_table(values: pa.Table, data: Dataset, trees: np.ndarray | None) 
     tables = [
         _group_importance(name, values.filter(member), variable[member], data.variables, trees)
         for name, member in groups
-        if member.any()
+        if len(np.unique(row[member])) >= (1 if name == "all" else SMALLEST_BIN)
     ]
     return pa.concat_tables([IMPORTANCE.empty_table(), *tables])
 

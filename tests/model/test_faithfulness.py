@@ -89,6 +89,7 @@ def test_a_cohort_with_one_tested_sample_or_none_gives_nulls(tested, tmp_path):
     data = replace(data, fold=np.array([2] * 8 + [1 - tested]))
     cross_validate("pave", data, replace(SMALL, rounds=1, epochs=1), tmp_path)
     assert explain_shapley(tmp_path, data, tmp_path)["samples"] == tested
+    assert pq.read_table(tmp_path / "shapley_importance.parquet")["group"].to_pylist() == ["all"] * tested
     tables = assess_faithfulness({"pave": tmp_path}, data, tmp_path)
     assert tables["faithfulness"]["gain_error"].to_pylist() == [None] * 5 * tested
     assert tables["agreement"]["spearman"].to_pylist() == [None] * 3 * tested
