@@ -1,46 +1,49 @@
 """The study's report: aggregates only."""
 
-import json
 from collections.abc import Mapping, Sequence
-from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
-
-from pipelines.files import read_table
 from pipelines.planning.step import Step
+from pipelines.report.answer import answer_section
+from pipelines.report.blocks import Section, counted, render
+from pipelines.report.importance import importance_section
+from pipelines.report.methods import definition, left_out_section, methods_section, quality_section
+from pipelines.report.overview import overview_section
+from pipelines.report.patterns import patterns_section
+from pipelines.report.performance import performance_section
+from pipelines.report.population import population_section
+from pipelines.report.replay import replay_section
+from pipelines.report.results import SYNTHETIC, Results
 from pipelines.study import Study
 
-TOP_PATTERNS = 10
+_COHORT_SECTIONS = (
+    population_section,
+    performance_section,
+    replay_section,
+    patterns_section,
+    importance_section,
+)
 
 
 def render_report(study: Study, fresh: Sequence[Step], left_out: Mapping[str, str]) -> str:
-    cohorts = [_cohort(study, step.partition[0], fresh) for step in fresh if step.asset == "event_streams"]
-    environment = Environment(
-        loader=PackageLoader("pipelines.report"), autoescape=True, undefined=StrictUndefined
-    )
-    return environment.get_template("report.html.jinja").render(
-        cohorts=cohorts, left_out=left_out, synthetic=study.source.is_synthetic
-    )
+    steps = dict.fromkeys(fresh)
+    cohorts = [Results(study, step.partition[0], steps) for step in fresh if step.asset == "event_streams"]
+    cautions = [SYNTHETIC] if study.source.is_synthetic else []
+    if left_out:
+        cautions.append(
+            f"Incomplete: {counted(len(left_out), 'step')} could not be included. See “What was left out”."
+        )
+    sections = [
+        answer_section(cohorts),
+        overview_section(cohorts),
+        *map(_cohort_section, cohorts),
+        quality_section(study, steps),
+        methods_section(study, steps),
+        left_out_section(study, left_out),
+    ]
+    lead = f"{counted(len(cohorts), 'cohort')} from a {study.source.kind} source. Aggregates only."
+    return render("Study report", lead, cautions, sections)
 
 
-def _cohort(study: Study, key: str, fresh: Sequence[Step]) -> dict[str, Any]:
-    folder = study.cohort_folder(key)
-    models = []
-    for step in fresh:
-        if step.asset == "trained_model" and step.partition[0] == key:
-            model_folder = study.model_folder(*step.partition)
-            explained = Step("pattern_contributions", step.partition) in fresh
-            patterns = read_table(model_folder / "patterns.parquet").head(TOP_PATTERNS) if explained else None
-            models.append(
-                {
-                    "name": step.partition[1],
-                    "metrics": json.loads((model_folder / "metrics.json").read_bytes()),
-                    "patterns": [] if patterns is None else patterns.to_dicts(),
-                }
-            )
-    return {
-        "key": key,
-        "attrition": read_table(folder / "attrition.csv").to_dicts(),
-        "retention": read_table(folder / "retention.csv").to_dicts(),
-        "models": models,
-    }
+def _cohort_section(cohort: Results) -> Section:
+    blocks = [definition(cohort), *(section(cohort) for section in _COHORT_SECTIONS)]
+    return Section(cohort.title, blocks, f"cohort-{cohort.name}", cohort.name)

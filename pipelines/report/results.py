@@ -1,0 +1,172 @@
+"""A cohort's published results, read only where they are fresh, and their plain names."""
+
+import json
+from collections import Counter
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import polars as pl
+
+from pave_model.registry import MODELS
+from pipelines.cohorts.keys import CohortKey
+from pipelines.evaluation.shortcuts import TITLES as SHORTCUTS
+from pipelines.files import read_table
+from pipelines.labels.rules import RULES
+from pipelines.planning.step import Step
+from pipelines.report.blocks import Row
+from pipelines.report.charts import Styles, styles_of
+from pipelines.study import Study
+
+SMALLEST_GROUP = 5
+"""A mean or quartile of fewer patients than this stays out of the report."""
+WITHHELD = f"Figures that describe fewer than {SMALLEST_GROUP} patients are withheld."
+DRAWN_MODELS = 3
+"""How many models of a cohort get charts of their own. The tables hold them all."""
+
+SYNTHETIC = "Synthetic data: these patients were generated, so nothing here is evidence about real ones."
+MODEL_TITLES = {name: model.title for name, model in MODELS.items()} | SHORTCUTS
+METRIC_TITLES = {
+    "auroc": "AUROC",
+    "auprc": "AUPRC",
+    "sensitivity": "Sensitivity",
+    "specificity": "Specificity",
+    "brier": "Brier score",
+    "calibration_slope": "Calibration slope",
+    "mae": "Mean absolute error",
+    "mse": "Mean squared error",
+    "balanced_accuracy": "Balanced accuracy",
+    "precision": "Precision",
+    "recall": "Recall",
+    "f1": "F1",
+}
+MAIN_METRIC = {"binary": "auroc", "regression": "mae", "multiclass": "balanced_accuracy"}
+
+
+def model_title(column: str = "model") -> pl.Expr:
+    return pl.col(column).replace(MODEL_TITLES)
+
+
+def withhold(table: pl.DataFrame, patients: pl.Expr, columns: Iterable[str]) -> pl.DataFrame:
+    """Blank these columns in the rows that describe too few patients."""
+    is_safe = (patients >= SMALLEST_GROUP) | (patients == 0)
+    return table.with_columns(pl.when(is_safe).then(pl.col(name)).alias(name) for name in columns)
+
+
+def plain(name: str) -> str:
+    words = name.replace("_", " ")
+    return words[:1].upper() + words[1:]
+
+
+@dataclass(frozen=True)
+class Results:
+    study: Study
+    name: str
+    fresh: Collection[Step]
+
+    @cached_property
+    def key(self) -> CohortKey:
+        return CohortKey.parse(self.name)
+
+    @cached_property
+    def about(self) -> dict[str, Any]:
+        """Its cohort.json."""
+        return dict(json.loads((self.study.cohort_folder(self.name) / "cohort.json").read_bytes()))
+
+    @cached_property
+    def samples(self) -> pl.DataFrame:
+        return read_table(self.study.cohort_folder(self.name) / "samples.parquet")
+
+    @cached_property
+    def tested(self) -> pl.DataFrame:
+        """The samples in a test fold: all of them, unless only some rounds were run."""
+        for model in self.models()[:1]:
+            predictions = self.model_table(model, "predictions")
+            return self.samples.join(predictions, on="sample_id", how="semi")
+        return self.samples
+
+    def table(self, asset: str, file: str) -> pl.DataFrame | None:
+        """One of the cohort's files, unless its step is not fresh, or wrote no such file or no rows."""
+        path = self.study.cohort_folder(self.name) / file
+        if Step(asset, (self.name,)) not in self.fresh or not path.exists():
+            return None
+        table = read_table(path)
+        return table if table.height else None
+
+    def evaluation(self, name: str) -> pl.DataFrame | None:
+        return self.table("evaluation", f"evaluation/{name}.parquet")
+
+    def models(self, asset: str = "trained_model") -> list[str]:
+        """The models for which this asset is fresh, in the registry's order: never by their results."""
+        return [name for name in MODELS if Step(asset, (self.name, name)) in self.fresh]
+
+    def model_table(self, model: str, name: str) -> pl.DataFrame:
+        return read_table(self.study.model_folder(self.name, model) / f"{name}.parquet")
+
+    @property
+    def target(self) -> str:
+        return str(self.about["target"])
+
+    @property
+    def metric(self) -> str:
+        return MAIN_METRIC[self.target]
+
+    @property
+    def unit(self) -> str:
+        """Of the model's output, which explanations add up to."""
+        return (self.about.get("unit") or "units") if self.target == "regression" else "log-odds"
+
+    @property
+    def metric_title(self) -> str:
+        return METRIC_TITLES[self.metric] + (f" ({self.unit})" if self.target == "regression" else "")
+
+    @property
+    def splits_rows(self) -> bool:
+        return self.about.get("split") == "rows"
+
+    @property
+    def outcome(self) -> str:
+        if not self.key.has_labels:
+            return str(self.about.get("title") or plain(self.key.task))
+        rule = self.study.task(self.key.task).rule
+        return plain(self.key.task) if rule == "recorded" else RULES[rule].title
+
+    @property
+    def timing(self) -> str:
+        key = self.key
+        if key.sampler == "windows":
+            return f"from {self.about['window_hours'] * 3600:.0f} s of signals"
+        words = f"judged {key.hours} h after entry" if key.sampler == "landmark" else f"{key.hours} h ahead"
+        words += f", within {key.horizon} h" if key.horizon else ""
+        return words + (f", from {key.observed} h of data" if "-obs" in key.text else "")
+
+    @property
+    def title(self) -> str:
+        return f"{self.outcome}, {self.timing}"
+
+    @cached_property
+    def variable_titles(self) -> dict[str, str]:
+        """Distinct, so that no two variables share a row of a chart."""
+        titles = {name: about.get("title") or name for name, about in self.about["variables"].items()}
+        uses = Counter(titles.values())
+        return {name: title if uses[title] == 1 else f"{title} ({name})" for name, title in titles.items()}
+
+    def variable_title(self, column: str = "variable") -> pl.Expr:
+        return pl.col(column).replace(self.variable_titles)
+
+    def pattern_title(self, row: Row) -> str:
+        first, second = (
+            f"{self.variable_titles.get(variable, variable)} {row[f'{side}_range']}" if variable else None
+            for side in ("first", "second")
+            for variable in [row[f"{side}_variable"]]
+        )
+        if first == second:
+            return f"{first}, with itself" if first else "Age and gender"
+        return f"{first} + {second}" if second else str(first)
+
+
+def model_styles(names: Iterable[str]) -> Styles:
+    """By title: the models in colour, and the shortcuts in grey."""
+    present = set(names)
+    return styles_of(*([MODEL_TITLES[n] for n in group if n in present] for group in (MODELS, SHORTCUTS)))
