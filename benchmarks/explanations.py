@@ -95,8 +95,8 @@ def main() -> None:
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--quick", action="store_true", help="one repeat on fewer samples")
     options = parser.parse_args()
-    samples, slow_samples, repeats = (32, 1, 1) if options.quick else (64, 2, 3)
-    data = random_cohort(samples, options.events, options.variables, boolean=False)
+    slow_samples, repeats = (1, 1) if options.quick else (2, 3)
+    data = random_cohort(64, options.events, options.variables, boolean=False)
     model = Pave.fit(data, data, effective_settings("pave", Training(epochs=5)), device=options.device)
     literal = LiteralModel.of(model)
 
