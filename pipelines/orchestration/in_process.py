@@ -10,6 +10,7 @@ from pipelines.orchestration.outcome import Outcome
 from pipelines.orchestration.partitions import partition_key
 from pipelines.orchestration.runs import QUIET, failures_of
 from pipelines.planning.graph import ASSETS
+from pipelines.planning.ordering import awaited
 from pipelines.planning.planner import Planner
 from pipelines.planning.step import Step
 
@@ -54,10 +55,12 @@ def _batches(planner: Planner, steps: list[Step]) -> Iterator[list[Step]]:
 
 def _can_join(planner: Planner, step: Step, batch: list[Step]) -> bool:
     """Within a run, Dagster keeps only the order that the asset graph declares."""
-    recipe, first = planner.recipe(step), batch[0]
+    first, needs = batch[0], planner.recipe(step).needs
     return (
         step.partition == first.partition
         and job_name(step.asset) == job_name(first.asset)
-        and not recipe.collects
-        and all(need.asset in ASSETS[step.asset].deps for need in recipe.needs if need in batch)
+        and all(
+            other in needs and other.asset in ASSETS[step.asset].deps
+            for other in awaited(planner.study, step, batch)
+        )
     )

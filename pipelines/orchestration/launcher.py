@@ -14,6 +14,7 @@ from pipelines.orchestration.outcome import Outcome
 from pipelines.planning.execution import naming_a_full_disk
 from pipelines.planning.graph import wanted_steps
 from pipelines.planning.locks import exclusively
+from pipelines.planning.ordering import in_order
 from pipelines.planning.planner import Planner
 from pipelines.planning.step import STAGES, Step
 from pipelines.study import Study, protect
@@ -42,7 +43,7 @@ def run_study(
     protect(study.folder)
     with naming_a_full_disk(study), exclusively(run_lock(study), "this study"):
         planner = Planner(study)
-        outcome = Outcome(planner.in_order(steps))
+        outcome = Outcome(in_order(study, steps))
         if any(planner.state(step).is_pending and planner.is_ready(step) for step in outcome.steps):
             from pipelines.orchestration.instance import open_instance
 
@@ -58,13 +59,11 @@ def run_study(
 def build_needs(planner: Planner, step: Step, instance: "DagsterInstance") -> None:
     """Build what `step` needs, and the study's own steps that it collects, for a run started in the UI."""
     recipe = planner.recipe(step)
-    own = set(wanted_steps(planner.study))
-    outcome = Outcome(
-        planner.in_order([*recipe.needs, *(other for other in recipe.collects if other in own)])
-    )
+    collected = [other for other in recipe.collects if other in planner.own_steps]
+    outcome = Outcome(in_order(planner.study, [*recipe.needs, *collected]))
     if any(planner.state(earlier).is_pending for earlier in outcome.steps):
         _build(planner, outcome, instance)
-    for need in planner.in_order(list(recipe.needs)):
+    for need in in_order(planner.study, recipe.needs):
         if (state := planner.state(need)).kind != "fresh":
             raise PaveError(f"{need}: {outcome.failures.get(need, state.reason)}")
 

@@ -16,6 +16,7 @@ from pipelines.orchestration.outcome import Outcome
 from pipelines.orchestration.partitions import partition_key
 from pipelines.orchestration.runs import QUIET, failures_of
 from pipelines.orchestration.workers import QUEUES, Fleet, celery_config
+from pipelines.planning.ordering import awaited
 from pipelines.planning.planner import Planner
 from pipelines.planning.step import Step
 from pipelines.progress import console
@@ -91,14 +92,13 @@ class _Dispatcher:
 
     def _send_what_can_go(self, workers: Counter[str]) -> None:
         for step in list(self.waiting):
-            recipe = self.planner.recipe(step)
-            unsettled = {*self.waiting, *(sent.step for sent in self.running.values())}
-            if not unsettled.isdisjoint((*recipe.needs, *recipe.collects)):
+            unsettled = [*self.waiting, *(sent.step for sent in self.running.values())]
+            if awaited(self.planner.study, step, unsettled):
                 continue
             if not (self.planner.state(step).is_pending and self.planner.is_ready(step)):
                 self.waiting.remove(step)
                 continue
-            own, other = reversed(QUEUES) if recipe.uses_gpu else QUEUES
+            own, other = reversed(QUEUES) if self.planner.recipe(step).uses_gpu else QUEUES
             queue = own if workers[own] else other
             # Only as many as there are workers, so that a step that no worker holds is known to be lost.
             if sum(sent.queue == queue for sent in self.running.values()) < workers[queue]:

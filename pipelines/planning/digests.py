@@ -17,7 +17,7 @@ _IMPORT = re.compile(
     r"^ *(?:from ((?:pipelines|pave_model)[\w.]*) import (\([^)]*\)|.*)|import ((?:pipelines|pave_model)[\w.]*))",
     re.MULTILINE,
 )
-_DATA_FILE = re.compile(r'"([\w/]+\.(?:sql|csv|jinja|css))"')
+_DATA_FILE = re.compile(r"""["']([\w/.]+\.(?:sql|csv|jinja|css))["']""")
 
 # These reach an output only through the settings of a recipe, or not at all.
 _PLUMBING = re.compile(
@@ -56,7 +56,9 @@ def code_digests(modules: Iterable[str], sql: Iterable[str]) -> dict[str, str]:
         for named in _DATA_FILE.findall(text):
             if (SQL_FOLDER / named).is_file():
                 files[f"sql/{named}"] = SQL_FOLDER / named
-            files |= {f"templates/{p.name}": p for p in path.parent.glob("templates/*") if "jinja" in named}
+            if named.endswith(".jinja"):
+                templates = filter(Path.is_file, path.parent.glob("templates/**/*"))
+                files |= {each.relative_to(PACKAGE.parent).as_posix(): each for each in templates}
     return {name: file_digest(path) for name, path in sorted(files.items())}
 
 

@@ -6,13 +6,14 @@ import os
 from collections.abc import Container, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, Literal
 
 from pipelines.errors import PaveError
 from pipelines.planning.digests import code_digests, digest, file_digest, source_digests
 from pipelines.planning.graph import ASSETS, wanted_steps
+from pipelines.planning.ordering import in_order
 from pipelines.planning.stamps import Stamp, read_stamp, stamped_steps, write_ahead_log
 from pipelines.planning.step import Recipe, Step
 from pipelines.study import Study
@@ -40,6 +41,11 @@ class Planner:
         self._fixed_parts: dict[Step, Parts] = {}
         self._code: dict[tuple[str, ...], dict[str, str]] = {}
 
+    @cached_property
+    def own_steps(self) -> set[Step]:
+        """Those that pave.toml asks for."""
+        return set(wanted_steps(self.study))
+
     def recipe(self, step: Step) -> Recipe:
         asset = ASSETS[step.asset]
         if len(step.partition) != len(asset.by):
@@ -51,9 +57,10 @@ class Planner:
 
     def parts(self, step: Step) -> Parts:
         """What the fingerprint is made of, kept apart so that a change can be named."""
-        if step in self._fixed_parts:
-            return self._fixed_parts[step]
         recipe = self.recipe(step)
+        # What a step collects can grow, from nothing too, as extra steps are built.
+        if step in self._fixed_parts and not recipe.collects:
+            return self._fixed_parts[step]
         collected, left_out = self.collect(step)
         modules = (ASSETS[step.asset].module, *recipe.modules)
         code_key = (*modules, *recipe.sql)
@@ -65,7 +72,7 @@ class Planner:
             "code": self._code[code_key],
             "inputs": {str(need): self.fingerprint(need) for need in (*recipe.needs, *collected)} | left_out,
         }
-        if not recipe.collects:
+        if not recipe.collects and all(need in self._fixed_parts for need in recipe.needs):
             self._fixed_parts[step] = parts
         return parts
 
@@ -78,14 +85,12 @@ class Planner:
 
     def collect(self, step: Step) -> tuple[list[Step], dict[str, str]]:
         """The fresh steps that `step` gathers, and why the study's own other ones are left out."""
-        candidates = self.recipe(step).collects
-        own = set(wanted_steps(self.study)) if candidates else set()
         collected, left_out = [], {}
-        for candidate in candidates:
-            state = self.state(candidate) if candidate in own else self.extra_state(candidate)
+        for candidate in self.recipe(step).collects:
+            state = self.state(candidate) if candidate in self.own_steps else self.extra_state(candidate)
             if state.kind == "fresh":
                 collected.append(candidate)
-            elif candidate in own:
+            elif candidate in self.own_steps:
                 left_out[str(candidate)] = state.reason if state.kind == "refused" else "Not up to date."
         return collected, left_out
 
@@ -112,21 +117,6 @@ class Planner:
             return State("missing", "never built")
         return State("stale", _describe_changes(stamp.parts, parts))
 
-    def in_order(self, steps: list[Step]) -> list[Step]:
-        """These steps and all that they need, each after what it needs and what it collects among them."""
-        asked, ordered = set(steps), dict[Step, None]()
-
-        def visit(step: Step) -> None:
-            if step not in ordered:
-                recipe = self.recipe(step)
-                for earlier in (*recipe.needs, *(other for other in recipe.collects if other in asked)):
-                    visit(earlier)
-                ordered[step] = None
-
-        for step in steps:
-            visit(step)
-        return list(ordered)
-
     def is_ready(self, step: Step, coming: Container[Step] = ()) -> bool:
         """Whether all that `step` needs is fresh or `coming`, and it has something to collect if it collects."""
         recipe = self.recipe(step)
@@ -143,7 +133,7 @@ class Planner:
 
     def outlook(self, steps: list[Step]) -> dict[Step, State]:
         """Like `state`, but a step that gathers pending ones is already stale."""
-        states = {step: self.state(step) for step in self.in_order(steps)}
+        states = {step: self.state(step) for step in in_order(self.study, steps)}
         for step in states:
             waiting = [s for s in self.recipe(step).collects if s in states and states[s].is_pending]
             if waiting and states[step].kind == "fresh":

@@ -1,0 +1,57 @@
+"""The UI in headless Chromium. `make screenshot` runs this to retake docs/images/lineage.png."""
+
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+from contextlib import contextmanager
+from pathlib import Path
+
+from playwright.sync_api import sync_playwright
+
+from pipelines.planning.graph import ASSETS
+from tests.operations.processes import PAVE, serving
+
+
+@contextmanager
+def browsing(url, width=1900, height=1000):
+    """A page that can reach only `url`, and a list of all else that it tried to reach."""
+    elsewhere = []
+
+    def refuse(route):
+        elsewhere.append(route.request.url)
+        route.abort()
+
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        page = browser.new_page(viewport={"width": width, "height": height}, base_url=url)
+        page.set_default_timeout(90_000)
+        page.route(lambda address: not address.startswith(url), refuse)
+        yield page, elsewhere
+        browser.close()
+
+
+def open_lineage(page):
+    page.goto("/asset-groups")
+    page.get_by_text("explanations").first.wait_for()
+    page.keyboard.press("Alt+e")  # Expands every group.
+    for name in ("CHARTEVENTS", *ASSETS):
+        page.locator(".graph-container, svg").get_by_text(name, exact=True).first.wait_for()
+
+
+def take_screenshot(target):
+    with tempfile.TemporaryDirectory() as scratch:
+        study = Path(scratch, "demo-study")
+        subprocess.run([*PAVE, "demo", study], check=True)
+        with serving([*PAVE, "ui", study], Path(scratch, "log")) as server:
+            with browsing(server.url) as (page, _):
+                open_lineage(page)
+                page.wait_for_timeout(8000)  # The nodes fill in one by one.
+                page.screenshot(path=target)
+            server.process.send_signal(signal.SIGINT)
+            server.process.wait()
+
+
+if __name__ == "__main__":
+    take_screenshot(sys.argv[1])
