@@ -59,6 +59,8 @@ def convert(cells: pa.Array, name: str, kind: Kind, style: Style) -> pa.Array:
 
 def finish(values: pa.Array, name: str, kind: Kind, style: Style) -> pa.Array:
     """Bring whole numbers, floats or times that needed no parsing to the form of the parsed ones."""
+    if values.type == TIME and (style.spelling.time_zone or False in style.spelling.clocks):
+        return values
     if kind == "time":
         times = pl.Series(values).dt.cast_time_unit("us")
         has_offset = pl.repeat(values.type.tz is not None, len(times), eager=True)
@@ -99,7 +101,7 @@ def _text(cells: pa.Array, name: str) -> pa.Array:
             f"column {name} is not UTF-8 text. Save the file as 'CSV UTF-8', "
             'or name its encoding under [source], such as encoding = "cp1252"',
         ) from error
-    if pc.all(pc.string_is_ascii(text)).as_py() is False:
+    if not bytes(cells.buffers()[-1] or b"").isascii():
         composed = pl.Series(text).str.normalize("NFC").str.replace_all(r"\p{Zs}", " ").str.strip_chars()
         text = composed.to_arrow().cast(pa.string())
     is_null = pc.is_in(text, pa.array(NULL_TEXTS))
