@@ -2,7 +2,12 @@
 
 -- The most extreme results are text, such as '<5' or 'GREATER THAN 500'.
 CREATE TEMP MACRO number_in(text) AS TRY_CAST(
-    regexp_extract(text, '^(?:[<>=\s]|less than|greater than)*(\d*\.?\d+)(?:\.?\s*[a-z%*].*|\.)?$', 1, 'i') AS DOUBLE
+    -- A comma before one or two digits can only be a decimal mark.
+    replace(
+        regexp_extract(text, '^(?:[<>=\s]|less than|greater than)*(\d*\.?\d+|\d+,\d\d?)(?:\.?\s*[a-z%*].*|\.)?$', 1, 'i'),
+        ',',
+        '.'
+    ) AS DOUBLE
 );
 
 CREATE TEMP VIEW measurements AS

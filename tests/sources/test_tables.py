@@ -216,3 +216,12 @@ def test_the_example_runs_to_a_report(tmp_path):
     assert samples.select("set_id", "stay_id").join(wards, on="stay_id").n_unique(["set_id", "ward"]) == 18
     assert "sepsis-4h" in (study / "report.html").read_text()
     assert "SYNTHETIC" in result.out
+
+
+def test_a_variable_with_only_dates_is_known_when_its_day_ends(tmp_path):
+    events = EVENTS + "007,2020-03-15,,rx:noradrenaline,,\n007,2020-03-15 00:00:00,,Heart Rate,90,bpm\n"
+    midnight = "SELECT variable, available_time FROM events WHERE time = ? ORDER BY variable"
+    assert query(build(tmp_path, events=events), midnight, at(0, day=15)) == [
+        ("heart_rate", at(0, day=15)),
+        ("rx:noradrenaline", at(0, day=16)),
+    ]
