@@ -11,6 +11,10 @@ from benchmarks.measure import ROOT, Options, Row, Unmeasured, Usage
 
 # Each names a function that takes the Options and yields Rows.
 GROUPS = {
+    "warehouse": "benchmarks.pipeline:warehouse_rows",
+    "full-size": "benchmarks.pipeline:full_size_rows",
+    "start-up": "benchmarks.pipeline:start_up_rows",
+    "physionet": "benchmarks.pipeline:physionet_rows",
     "model": "benchmarks.model:rows",
     "explanations": "benchmarks.explanations:rows",
     "gpu": "benchmarks.model:gpu_rows",
