@@ -1,7 +1,7 @@
 """A thin Dagster asset for each node of the planner's graph."""
 
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import dagster as dg
@@ -9,7 +9,7 @@ import dagster as dg
 from pipelines.errors import PaveError
 from pipelines.orchestration.launcher import build_needs
 from pipelines.orchestration.metadata import metadata_of
-from pipelines.orchestration.partitions import partitions_by
+from pipelines.orchestration.partitions import applies, partitions_by
 from pipelines.orchestration.runs import LAUNCHER_TAG
 from pipelines.planning.execution import ChecksFailedError, execute
 from pipelines.planning.planner import Planner
@@ -53,6 +53,10 @@ def define_asset(
         step = Step(asset.name, tuple(context.partition_key.split("|")) if asset.by else ())
         try:
             if LAUNCHER_TAG not in context.run.tags:
+                if not applies(planner.study, step):
+                    # A failure here would keep "Materialize all" from reaching the report.
+                    yield _nothing_to_build(step, promises)
+                    return
                 build_needs(planner, step, context.instance)
             built = execute(planner, step)
         except PaveError as error:
@@ -66,6 +70,12 @@ def define_asset(
         )
 
     return materialize
+
+
+def _nothing_to_build(step: Step, checks: Iterable[str]) -> dg.MaterializeResult[Any]:
+    note = f"Nothing was built: {step.asset} does not apply to {' with '.join(step.partition)}."
+    results = [dg.AssetCheckResult(check_name=name, passed=True, description=note) for name in checks]
+    return dg.MaterializeResult(metadata={"note": note}, check_results=results)
 
 
 def _check_results(built: Built) -> Iterator[dg.AssetCheckResult]:

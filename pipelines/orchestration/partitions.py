@@ -5,8 +5,10 @@ from pathlib import Path
 
 import dagster as dg
 
+from pipelines.errors import PaveError
 from pipelines.planning.digests import digest
-from pipelines.planning.graph import ASSETS
+from pipelines.planning.graph import ASSETS, wanted_steps
+from pipelines.planning.stamps import stamped_steps
 from pipelines.planning.step import Step
 from pipelines.study import Study, check_model
 
@@ -28,6 +30,20 @@ def partition_key(step: Step) -> str | None:
     if len(step.partition) > 1:
         return dg.MultiPartitionKey(dict(zip(ASSETS[step.asset].by, step.partition, strict=True)))
     return step.partition[0] if step.partition else None
+
+
+def applies(study: Study, step: Step) -> bool:
+    """Whether a run could ask for `step`. The UI offers every pairing, such as the patterns of a model without any."""
+    asset = ASSETS[step.asset]
+    keys = dict(zip(asset.by, step.partition, strict=True))
+    for dimension, key in keys.items():
+        CHECKS[dimension](study, key)
+    if "cohort" not in keys:
+        return asset.stage == "labels" or step in (*wanted_steps(study), *stamped_steps(study))
+    try:
+        return step in wanted_steps(study, [keys["cohort"]], [keys["model"]] if "model" in keys else [])
+    except PaveError:
+        return False
 
 
 def add_partitions(study: Study, instance: dg.DagsterInstance, steps: Iterable[Step]) -> None:

@@ -6,15 +6,10 @@ from pathlib import Path
 import dagster as dg
 
 from pipelines.errors import PaveError
-from pipelines.orchestration.assets import UP_TO_DATE
-from pipelines.orchestration.metadata import metadata_of
-from pipelines.orchestration.partitions import CHECKS, add_partitions, partition_key, planners_mark
-from pipelines.orchestration.refresh import TICK_READ_LIMIT, refresh, refresh_request
+from pipelines.orchestration.flagging import flag_stale
+from pipelines.orchestration.partitions import CHECKS, planners_mark
+from pipelines.orchestration.refresh import refresh, refresh_request
 from pipelines.orchestration.runs import close_abandoned_runs
-from pipelines.planning.graph import ASSETS
-from pipelines.planning.planner import Planner, State
-from pipelines.planning.stamps import read_stamp, stamped_steps, step_path
-from pipelines.planning.step import Built, Step
 from pipelines.study import Study
 
 _RUNNING = dg.DefaultSensorStatus.RUNNING
@@ -31,7 +26,8 @@ def define_sensors(folder: Path) -> list[dg.SensorDefinition]:
         """Fails the up_to_date check of each result that is stale, and closes the runs of killed processes."""
         study = Study.open(folder)
         close_abandoned_runs(study, context.instance)
-        return _flag_stale_results(study, context)
+        summary, cursor = flag_stale(study, context.instance, json.loads(context.cursor or "{}"))
+        return dg.SensorResult(skip_reason=summary, cursor=json.dumps(cursor))
 
     return [build_added_partitions, flag_stale_results]
 
@@ -56,46 +52,3 @@ def _answer_added_partitions(study: Study, context: dg.SensorEvaluationContext) 
         context.log.warning(refusal)
     reason = None if requests else " ".join(refusals) or "No partition was added."
     return dg.SensorResult(requests, skip_reason=reason, cursor=json.dumps(keys))
-
-
-def _flag_stale_results(study: Study, context: dg.SensorEvaluationContext) -> dg.SensorResult:
-    """Dagster's own staleness neither follows partitions downstream nor knows of settings."""
-    planner = Planner(study, TICK_READ_LIMIT)
-    built = [step for step in stamped_steps(study) if step.asset in ASSETS]
-    try:
-        own, extras = planner.overview()
-    except PaveError as error:
-        own, extras = {}, dict.fromkeys(built, State("stale", str(error)))
-    add_partitions(study, context.instance, [*own, *built])
-    states = own | extras
-    reported, now = json.loads(context.cursor or "{}"), {}
-    events: list[dg.AssetMaterialization | dg.AssetCheckEvaluation] = []
-    for step in states.keys() & set(built):
-        state, built_at = states[step], step_path(study, "stamps", step).stat().st_mtime
-        if str(step) not in reported:
-            events += _missing_history(study, context.instance, step)
-        now[str(step)] = [built_at, state.reason]
-        if reported.get(str(step)) != now[str(step)]:
-            events.append(
-                dg.AssetCheckEvaluation(
-                    dg.AssetKey(step.asset),
-                    UP_TO_DATE,
-                    passed=state.kind == "fresh",
-                    description=state.reason or None,
-                    partition=partition_key(step),
-                )
-            )
-    stale = sum(states[step].kind != "fresh" for step in built if step in states)
-    return dg.SensorResult(
-        asset_events=events, skip_reason=f"{stale} of {len(built)} results are stale.", cursor=json.dumps(now)
-    )
-
-
-def _missing_history(study: Study, instance: dg.DagsterInstance, step: Step) -> list[dg.AssetMaterialization]:
-    """A result that this instance never saw built, as under `dagster dev` or after a move to Postgres."""
-    key, stamp = partition_key(step), read_stamp(study, step)
-    known = dg.AssetRecordsFilter(dg.AssetKey(step.asset), asset_partitions=[key] if key else None)
-    if not stamp or instance.fetch_materializations(known, limit=1).records:
-        return []
-    metadata = metadata_of(Built(**stamp.built), study.source.is_synthetic)
-    return [dg.AssetMaterialization(step.asset, "Found in the study.", metadata, key)]

@@ -10,12 +10,11 @@ from pathlib import Path
 
 from playwright.sync_api import sync_playwright
 
-from pipelines.planning.graph import ASSETS
 from tests.operations.processes import PAVE, serving
 
 
 @contextmanager
-def browsing(url, width=1900, height=1000):
+def browsing(url, width=2300, height=1400):
     """A page that can reach only `url`, and a list of all else that it tried to reach."""
     elsewhere = []
 
@@ -34,10 +33,22 @@ def browsing(url, width=1900, height=1000):
 
 def open_lineage(page):
     page.goto("/asset-groups")
-    page.get_by_text("explanations").first.wait_for()
+    page.locator("svg").get_by_text("explanations").first.wait_for()
     page.keyboard.press("Alt+e")  # Expands every group.
-    for name in ("CHARTEVENTS", *ASSETS):
-        page.locator(".graph-container, svg").get_by_text(name, exact=True).first.wait_for()
+    for name in ("CHARTEVENTS", "event_streams", "trained_model"):
+        page.locator("svg").get_by_text(name, exact=True).first.wait_for()
+
+
+def photograph_lineage(page, target):
+    open_lineage(page)
+    page.get_by_text("Hide navigation").click()
+    page.reload()  # Fits the expanded graph to the window.
+    page.wait_for_timeout(10_000)  # The nodes fill in one by one.
+    boxes = [box for node in page.locator("svg foreignObject").all() if (box := node.bounding_box())]
+    left, top = (min(box[side] for box in boxes) - 10 for side in "xy")
+    width = max(box["x"] + box["width"] for box in boxes) + 10 - left
+    height = max(box["y"] + box["height"] for box in boxes) + 10 - top
+    page.screenshot(path=target, clip={"x": left, "y": top, "width": width, "height": height})
 
 
 def take_screenshot(target):
@@ -46,9 +57,7 @@ def take_screenshot(target):
         subprocess.run([*PAVE, "demo", study], check=True)
         with serving([*PAVE, "ui", study], Path(scratch, "log")) as server:
             with browsing(server.url) as (page, _):
-                open_lineage(page)
-                page.wait_for_timeout(8000)  # The nodes fill in one by one.
-                page.screenshot(path=target)
+                photograph_lineage(page, target)
             server.process.send_signal(signal.SIGINT)
             server.process.wait()
 

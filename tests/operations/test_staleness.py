@@ -9,11 +9,10 @@ import pytest
 
 from pipelines.labels.rules import RULES
 from pipelines.planning import digests
-from pipelines.planning.graph import ASSETS, wanted_steps
+from pipelines.planning.graph import wanted_steps
 from pipelines.planning.ordering import in_order
 from pipelines.planning.planner import Planner
 from pipelines.resources import PACKAGE, SQL_FOLDER
-from pipelines.sources import SOURCES
 from pipelines.study import Study
 from tests.operations.results import assert_only_touches, not_fresh, recompress, states
 from tests.studies import edit_settings, outputs, pave
@@ -176,11 +175,10 @@ def test_steps_come_after_what_they_need_and_collect_even_if_never_built(built_s
         assert not {*recipe.needs, *recipe.collects} & set(steps[position:])
 
 
-def test_no_sql_file_escapes_the_fingerprints():
-    modules = [f"pipelines.steps.{name}" for name in ASSETS] + [
-        name.split(":")[0] for name in SOURCES.values()
+def test_every_sql_file_is_named_in_a_way_that_the_planner_follows():
+    modules = [
+        ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts) for path in PACKAGE.rglob("*.py")
     ]
-    modules += [f"pipelines.cohorts.samplers.{path.stem}" for path in PACKAGE.glob("cohorts/samplers/*.py")]
     covered = digests.code_digests(modules, {name for rule in RULES.values() for name in rule.sql_files})
     shipped = {f"sql/{path.relative_to(SQL_FOLDER)}" for path in SQL_FOLDER.rglob("*.*")}
     assert shipped - set(covered) == set()
