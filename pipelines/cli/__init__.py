@@ -6,7 +6,7 @@ import sys
 import typer
 
 from pave_model.errors import ModelError
-from pipelines.cli import building, exporting, operating, scoring
+from pipelines.cli import building, explaining, exporting, operating, scoring
 from pipelines.errors import PaveError
 
 app = typer.Typer(
@@ -17,7 +17,13 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
-for command in (*building.COMMANDS, *operating.COMMANDS, *scoring.COMMANDS, *exporting.COMMANDS):
+for command in (
+    *building.COMMANDS,
+    *operating.COMMANDS,
+    *scoring.COMMANDS,
+    *explaining.COMMANDS,
+    *exporting.COMMANDS,
+):
     app.command()(command)
 
 

@@ -2,16 +2,17 @@
 
 import polars as pl
 
-from pipelines.report.blocks import Card, Grid, Row, Section, counted, listed, span, written
+from pipelines.report.blocks import Card, Row, Section, counted, span, written
 from pipelines.report.importance import importances
 from pipelines.report.patterns import ranked_patterns
 from pipelines.report.performance import paired_gains
-from pipelines.report.replay import replay_table
+from pipelines.report.replay import QUOTED_THRESHOLD, replay_table
 from pipelines.report.results import DRAWN_MODELS, METRIC_TITLES, MODEL_TITLES, SHORTCUTS, Results
 
 FEWEST_TO_JUDGE = 30
 FEWEST_RECORDED_SUBJECTS = 10
-QUOTED_THRESHOLD = 0.5
+FEWEST_TO_REPLAY = 20
+
 ROW_SPLIT = (
     "Split by rows: windows of the same subject are in both training and testing, "
     "so these figures overstate what a new subject would get."
@@ -33,7 +34,7 @@ def answer_section(cohorts: list[Results]) -> Section:
             "A matched score is not a bedside risk: matching makes the outcome far more common than on a real "
             "unit, and scores each patient at one chosen moment."
         )
-    blocks = [Grid([_card(cohort) for cohort in cohorts]), " ".join(notes)]
+    blocks = [*map(_card, cohorts), " ".join(notes)]
     return Section("The answer", blocks if cohorts else ["No cohort is up to date yet."], "answer")
 
 
@@ -63,7 +64,7 @@ def _too_small(cohort: Results) -> str:
     count, noun = min((rows["subject_id"].n_unique(), noun) for noun, rows in groups.items())
     if count >= fewest:
         return ""
-    return f"Too small to judge a model: only {counted(count, noun)} to test on, where {fewest} is the least."
+    return f"Too small to judge a model: only {counted(count, noun)} to test on, where it takes at least {fewest}."
 
 
 def _how_well(cohort: Results, can_judge: bool) -> list[str]:
@@ -83,7 +84,9 @@ def _how_well(cohort: Results, can_judge: bool) -> list[str]:
     sentences = []
     if len(quoted) > DRAWN_MODELS:
         quoted = list(dict.fromkeys([quoted[0], ranked[0]["model"]]))
-        beating = f"{sum(v == _BEATS for v in verdicts.values())} beat every shortcut, and " * can_judge
+        beating = (
+            f"{sum(v == _BEATS for v in verdicts.values()) or 'none'} beat every shortcut, and " * can_judge
+        )
         sentences.append(
             f"Of {len(ranked)} models, {beating}{MODEL_TITLES[quoted[-1]]} scored best. "
             "It was picked after testing, so its figure is optimistic."
@@ -93,7 +96,11 @@ def _how_well(cohort: Results, can_judge: bool) -> list[str]:
     )
     for name in quoted:
         verdict = f" {verdicts[name]}" if can_judge and shortcuts else ""
-        sentences.append(f"{MODEL_TITLES[name]}: {metric} {_figure(cohort, by_name[name])}.{verdict}")
+        row = by_name[name]
+        # The interval leaves out the luck of training, which shows only in the rounds' spread.
+        if can_judge and row["sd"] and row["low"] is not None and row["sd"] > row["high"] - row["low"]:
+            verdict += f" Its rounds differ widely (standard deviation {row['sd']:.2f})."
+        sentences.append(f"{MODEL_TITLES[name]}: {metric} {_figure(cohort, row)}.{verdict}")
     for row in shortcuts[:1]:
         sentences.append(f"Strongest shortcut, {_inline(row['model'])}: {_figure(cohort, row)}.")
     return sentences
@@ -127,18 +134,21 @@ def _figure(cohort: Results, row: Row) -> str:
 
 def _how_early(cohort: Results) -> list[str]:
     replay = replay_table(cohort)
-    if replay is None:
-        return []
-    row = replay.filter(threshold=QUOTED_THRESHOLD).row(0, named=True)
-    if row["share_caught"] is None:
-        return []
+    if replay is None or replay["cases"][0] < FEWEST_TO_REPLAY:
+        is_matched = cohort.key.sampler == "matched" and cohort.models()
+        return [f"From what was known {cohort.key.hours} h before the onset."] if is_matched else []
+    row = replay.sort((pl.col("threshold") - QUOTED_THRESHOLD).abs(), maintain_order=True).row(0, named=True)
     opening = (
-        f"Replayed hourly on {counted(row['stays'], 'unmatched stay')}, alerting at a score of "
-        f"{QUOTED_THRESHOLD}, {row['title']}"
+        f"Replayed hourly on {counted(row['stays'], 'unmatched stay')} ({row['cases']:,} of them cases), "
+        f"alerting at a score of {row['threshold']:g}, {row['title']}"
     )
     if row["precision"] is None:
         return [f"{opening} raised no alert."]
     lead = "" if row["median_lead_hours"] is None else f", a median of {row['median_lead_hours']:.0f} h ahead"
+    if not row["false_alerts_per_day"]:
+        return [
+            f"{opening} caught {row['share_caught']:.0%} of cases{lead}, with no false alert in this sample."
+        ]
     return [
         f"{opening} caught {row['share_caught']:.0%} of cases{lead}. {row['precision']:.0%} of its alerts were "
         f"true, with {written(row['false_alerts_per_day'], '.2f')} false alerts per patient-day."
@@ -155,7 +165,7 @@ def _from_what(cohort: Results) -> list[str]:
         sentences.append(f"No pattern of {MODEL_TITLES[model]} passed the tests for a warning sign.")
     for model in cohort.models("shapley_values")[:1]:
         if names := importances(cohort, model).filter(pl.col("importance") > 0)["title"].head(3).to_list():
-            sentences.append(f"{MODEL_TITLES[model]} relied most on {listed(names)}.")
+            sentences.append(f"{MODEL_TITLES[model]} relied most on: {'; '.join(names)}.")
     return sentences
 
 
@@ -172,9 +182,7 @@ def _for_whom(cohort: Results) -> list[str]:
         size = f"{counted(cases, 'case')} and {counted(samples.height - cases, 'control')}."
     if (retention := cohort.table("event_streams", "retention.csv")) is not None:
         total = retention.row(-1, named=True)
-        size += (
-            f" That is {total['share_kept']:.0%} of the {counted(total['cases'], 'stay')} with this outcome"
-        )
+        size += f" The cases are {total['share_kept']:.0%} of the {counted(total['cases'], 'stay')} with this outcome"
         size += "; the results say nothing of the others." if total["kept"] < total["cases"] else "."
     if tested.height < samples.height:
         size += (

@@ -17,7 +17,12 @@ def plot_of(study: Study, step: Step) -> Chart | None:
             attrition = Results(study, cohort, {step}).table(step.asset, "attrition.csv")
             return None if attrition is None else attrition_chart(attrition)
         case "evaluation", (cohort,):
-            return next((figure.chart for figure in curve_figures(Results(study, cohort, {step}))), None)
+            evaluated = Results(study, cohort, {step}).evaluation("comparison")
+            names = () if evaluated is None else evaluated["model"]
+            results = Results(
+                study, cohort, {step, *(Step("trained_model", (cohort, name)) for name in names)}
+            )
+            return next((figure.chart for figure in curve_figures(results)), None)
         case "pattern_contributions", (cohort, model):
             return top_patterns_chart(Results(study, cohort, {step}), model)
         case "shapley_values", (cohort, model):

@@ -61,6 +61,12 @@ class Flow:
 
 
 @dataclass(frozen=True)
+class Legend:
+    entries: Sequence[tuple[str, str, str]]
+    """A symbol, its colour and its meaning."""
+
+
+@dataclass(frozen=True)
 class Card:
     title: str
     key: str
@@ -84,7 +90,7 @@ class Grid:
     blocks: Sequence["Block"]
 
 
-Block = str | Table | Figure | Flow | Card | Section | Grid | None
+Block = str | Table | Figure | Flow | Legend | Card | Section | Grid | None
 
 
 def is_empty(block: Block) -> bool:

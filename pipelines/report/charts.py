@@ -19,14 +19,14 @@ BLUE, RED, GREEN, PINK, ORANGE, SKY, GREY = (
     "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#7b848c",
 )  # fmt: skip
 COLOURS = (BLUE, RED, GREEN, PINK, ORANGE, SKY, "#000000")
-WIDTH = 330
+WIDTH, WIDER = 330, 400
 _TEXT = {"labelFontSize": 11, "titleFontSize": 11, "titleFontWeight": "normal", "titleColor": "#444"}
 _CONFIG = {
     "aria": False,
     "font": "Liberation Sans, Arial, Helvetica, sans-serif",
     "view": {"stroke": None},
     "axis": {**_TEXT, "gridColor": "#e9ecef", "domainColor": "#aab", "tickColor": "#aab", "labelLimit": 150},
-    "axisQuantitative": {"tickCount": 5},
+    "axisQuantitative": {"tickCount": 5, "labelSeparation": 6},
     "legend": {**_TEXT, "orient": "bottom", "labelLimit": 180, "offset": 8},
 }
 
@@ -95,9 +95,9 @@ def lines(
     return chart_of(data, layers, 230)
 
 
-def bars(data: pl.DataFrame, title: str, width: float = WIDTH) -> Chart:
+def bars(data: pl.DataFrame, title: str, width: float = WIDER) -> Chart:
     """A bar of `value` for each `name`, with a line from `low` to `high` where the data has them."""
-    y, x = category("name", data["name"], labelLimit=width * 0.48), amount("value", title)
+    y, x = category("name", data["name"], labelLimit=width * 0.55), amount("value", title)
     layers = [layer("bar", {"x": x, "y": y}, color=BLUE, height=11)]
     if "low" in data.columns:
         layers.append(layer("rule", {"x": x | {"field": "low"}, "x2": {"field": "high"}, "y": y}))
@@ -140,4 +140,4 @@ def heat_map(
         "x": category("column", across, labelAngle=-50, labelLimit=130),
         "color": amount("value", title, **scale, interpolate="lab") | {"legend": legend},
     }
-    return chart_of(data, [layer("rect", encoding, stroke="white")], 19 * len(down), WIDTH + 50)
+    return chart_of(data, [layer("rect", encoding, stroke="white")], 19 * len(down), WIDER)

@@ -17,6 +17,7 @@ from pipelines.report.charts import (
     BLUE,
     GREY,
     RED,
+    WIDER,
     Chart,
     amount,
     bars,
@@ -26,7 +27,7 @@ from pipelines.report.charts import (
     lines,
     styles_of,
 )
-from pipelines.report.results import DRAWN_MODELS, MODEL_TITLES, SMALLEST_GROUP, Results, model_title
+from pipelines.report.results import MODEL_TITLES, SMALLEST_GROUP, Results, model_title
 
 DRAWN_VARIABLES, LISTED_VARIABLES, LISTED_PAIRS = 12, 30, 20
 METHODS = {
@@ -51,7 +52,7 @@ def importances(cohort: Results, model: str) -> pl.DataFrame:
 def importance_chart(table: pl.DataFrame, unit: str) -> Chart | None:
     value, error = pl.col("importance"), pl.col("error")
     data = table.head(DRAWN_VARIABLES).select(
-        name="title", value=value, low=value - error, high=value + error
+        name="title", value=value, low=(value - error).clip(0), high=value + error
     )
     return bars(data, f"Mean absolute value ({unit})") if data.height else None
 
@@ -62,8 +63,8 @@ def importance_section(cohort: Results) -> Section:
     if not tables:
         return Section("", [])
     figures: list[Block] = []
-    for model, table in list(tables.items())[:DRAWN_MODELS]:
-        if chart := importance_chart(table, cohort.unit):
+    for model, table in tables.items():
+        if model in cohort.drawn and (chart := importance_chart(table, cohort.unit)):
             note = f"{table['samples'][0]:,} test samples. Lines are one standard error."
             figures.append(
                 Grid(
@@ -128,7 +129,7 @@ def _summary(cohort: Results, model: str, ranked: pl.DataFrame) -> Figure | None
     by_reading = {"field": "reading", "type": "nominal", "scale": {"domain": list(colours)}}
     legend = {"title": "Reading", "direction": "horizontal", "columns": 3}
     shared = {
-        "y": category("name", data["name"]),
+        "y": category("name", data["name"], labelLimit=200),
         "yOffset": by_reading,
         "color": by_reading
         | {"scale": {"domain": list(colours), "range": list(colours.values())}, "legend": legend},
@@ -139,7 +140,7 @@ def _summary(cohort: Results, model: str, ranked: pl.DataFrame) -> Figure | None
         layer("rule", {"x": x | {"field": "q25"}, "x2": {"field": "q75"}, **shared}),
         layer("circle", {"x": x, **shared}, size=30, opacity=1),
     ]
-    return Figure(caption, chart_of(data, layers, 22 * data["name"].n_unique()), note)
+    return Figure(caption, chart_of(data, layers, 22 * data["name"].n_unique(), WIDER), note)
 
 
 def _faithfulness(cohort: Results) -> list[Block]:
@@ -151,7 +152,7 @@ def _faithfulness(cohort: Results) -> list[Block]:
         return []
     figures: list[Block] = []
     styles = styles_of(list(METHODS.values())[:-1], [METHODS["random"]])
-    for rows in curves.filter(test="size").partition_by("model")[:DRAWN_MODELS]:
+    for rows in curves.filter(pl.col("model").is_in(cohort.drawn), test="size").partition_by("model"):
         data = rows.select(series=pl.col("method").replace(METHODS), x="deleted", y="change")
         axes = amount("x", "Share of variables deleted"), amount("y", f"Change in output ({cohort.unit})")
         figures.append(Figure(f"Deletion: {MODEL_TITLES[rows['model'][0]]}", lines(data, *axes, styles)))

@@ -37,7 +37,7 @@ _TERMS = {
 def definition(cohort: Results) -> str:
     key, settings = cohort.key, cohort.study.settings
     if key.sampler == "windows":
-        return f"Each sample is a window of a recording, whose target is: {cohort.outcome}."
+        return "Each sample is a window of a recording, labelled with what the source records for it."
     seen = f"The model sees up to {key.observed} h of values that were available by then."
     if key.sampler == "forecast":
         return f"The target is the value measured {key.hours} h after the prediction. {seen}"

@@ -1,5 +1,8 @@
 """Every model on every cohort, as in the PAVE paper's Table 3, and the effect of the hold-off."""
 
+from itertools import pairwise
+from math import ceil
+
 import polars as pl
 
 from pipelines.files import read_table
@@ -15,8 +18,9 @@ def overview_section(cohorts: list[Results]) -> Section:
     blocks: list[Block] = []
     for metric in dict.fromkeys(cohort.metric for cohort in cohorts):
         alike = [c for c in cohorts if c.metric == metric and c.evaluation("comparison") is not None]
-        for start in range(0, len(alike), COHORTS_ACROSS):
-            blocks.append(_comparison(metric, alike[start : start + COHORTS_ACROSS]))
+        tables = ceil(len(alike) / COHORTS_ACROSS)
+        cuts = [ceil(len(alike) * part / (tables or 1)) for part in range(tables + 1)]
+        blocks += [_comparison(metric, alike[start:end]) for start, end in pairwise(cuts)]
     tasks = {cohort.key.task: cohort for cohort in cohorts if cohort.key.sampler == "matched"}
     blocks += [block for cohort in tasks.values() for block in _hold_offs(cohort)]
     return Section("All models, all cohorts", blocks, "comparison")

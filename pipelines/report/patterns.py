@@ -56,7 +56,7 @@ def _blocks(cohort: Results, model: str) -> list[Block]:
     ]
     return [
         _table(cohort, caption, by_effect, "effect_rank"),
-        Grid(maps),
+        Grid(maps if model in cohort.drawn else []),
         Section("The paper's ranking, by rate", [_table(cohort, "By rate", patterns, "rank")], folded=True),
     ]
 

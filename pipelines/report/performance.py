@@ -3,7 +3,18 @@
 import polars as pl
 
 from pipelines.evaluation.tables import subgroup_members
-from pipelines.report.blocks import Block, Figure, Grid, Row, Section, Table, cross_table, with_range
+from pipelines.report.blocks import (
+    Block,
+    Column,
+    Figure,
+    Grid,
+    Row,
+    Section,
+    Table,
+    cross_table,
+    number,
+    with_range,
+)
 from pipelines.report.charts import GREY, amount, heat_map, intervals, lines
 from pipelines.report.results import (
     DRAWN_MODELS,
@@ -49,11 +60,11 @@ def performance_section(cohort: Results) -> Section:
         _NOTES[cohort.target],
         METRIC_TITLES,
     )
+    roc_suffices = cohort.target == "binary" and len(cohort.models()) <= DRAWN_MODELS
     blocks = [
         metrics,
-        Grid(
-            [*curve_figures(cohort), *([] if cohort.target == "binary" else [_ranking(cohort, comparison)])]
-        ),
+        Grid([*curve_figures(cohort), None if roc_suffices else _ranking(cohort, comparison)]),
+        Section("Confusion counts", [_confusion_counts(cohort)], folded=True),
         Section("Paired differences between models", [_differences(cohort)], folded=True),
         Section("Performance by subgroup", [_subgroups(cohort)], folded=True),
     ]
@@ -78,8 +89,8 @@ def curve_figures(cohort: Results) -> list[Figure]:
     if curves is None:
         return []
     if cohort.target == "multiclass":
-        models = curves.filter(~_IS_SHORTCUT).partition_by("model")[:DRAWN_MODELS]
-        return [_confusion(cohort, rows) for rows in models]
+        models = curves.filter(~_IS_SHORTCUT).partition_by("model")
+        return [_confusion(cohort, rows) for rows in models if rows["model"][0] in cohort.drawn]
     styles = model_styles(curves["model"])
     # A sample is tested in two rounds, and counted in both.
     curves = curves.filter(pl.col("count").fill_null(2 * SMALLEST_GROUP) >= 2 * SMALLEST_GROUP)
@@ -117,9 +128,36 @@ def curve_figures(cohort: Results) -> list[Figure]:
     return [each for each in figures if each]
 
 
+def _class_names(cohort: Results) -> list[pl.Expr]:
+    names = dict(enumerate(map(str, cohort.about["classes"])))
+    return [pl.col(axis).cast(int).replace_strict(names) for axis in "yx"]
+
+
+def _confusion_counts(cohort: Results) -> Block:
+    curves = cohort.evaluation("curves")
+    if curves is None or cohort.target != "multiclass":
+        return None
+    actual, predicted = _class_names(cohort)
+    data = curves.select("model", true=actual, predicted=predicted, count="count")
+    mistakes = data.filter(~_IS_SHORTCUT, pl.col("true") != pl.col("predicted"), pl.col("count") > 0)
+    shown = (
+        mistakes.sort("count", descending=True, maintain_order=True)
+        .group_by("model", maintain_order=True)
+        .head(3)
+    )
+    columns: dict[str, Column] = {
+        "Model": "model",
+        "True": "true",
+        "Predicted": "predicted",
+        "Tests": number("count"),
+    }
+    note = "The download has every cell of every matrix."
+    return Table("Commonest mistakes", data, columns, note, shown.with_columns(model_title()).to_dicts())
+
+
 def _confusion(cohort: Results, rows: pl.DataFrame) -> Figure:
     classes = list(map(str, cohort.about["classes"]))
-    actual, predicted = (pl.col(axis).cast(int).replace_strict(dict(enumerate(classes))) for axis in "yx")
+    actual, predicted = _class_names(cohort)
     data = rows.select(
         row=actual, column=predicted, value=(pl.col("count") / pl.sum("count").over("y")).fill_nan(0)
     )
@@ -149,9 +187,10 @@ def _differences(cohort: Results) -> Block:
         return None
     data = differences.filter(~_IS_SHORTCUT)
     shown = data.filter(
-        pl.col("metric") == cohort.metric, pl.col("model").is_in(cohort.models()[:DRAWN_MODELS])
+        pl.col("metric") == cohort.metric,
+        pl.col("model").is_in(cohort.drawn) | pl.col("other").is_in(cohort.drawn),
     )
-    columns = {
+    columns: dict[str, Column] = {
         "Model": "model",
         "Minus": "other",
         cohort.metric_title: with_range("+.3f"),

@@ -60,7 +60,8 @@ def _flow(attrition: pl.DataFrame) -> Flow:
             reason = plain(step.removeprefix("Left out: ")) if is_reason else f"Did not meet: {step}"
             steps.append({"count": -dropped, "text": f"{reason} ({left:,} left)"})
         elif left != before:
-            steps.append({"count": left, "text": step})
+            words = step.replace("Samples: ", "samples: ").replace("Recordings ", "recordings ")
+            steps.append({"count": left, "text": words})
         before = left
     cases = attrition["cases_left"][-1]
     end = "in the cohort" + (f", {cases:,} of them cases" if cases else "")
@@ -136,7 +137,8 @@ def _measured(row: Row) -> str:
     if row["median"] is None:
         return f"in {row['share_measured']:.0%}"
     quartiles = span(row["lower_quartile"], row["upper_quartile"], ".4g")
-    return f"{row['median']:.4g} ({quartiles})\nin {row['share_measured']:.0%}, {row['events_per_sample']:.1f} per sample"
+    often = f"in {row['share_measured']:.0%}, {row['events_per_sample']:.1f} per sample"
+    return f"{row['median']:.4g} ({quartiles})\n{often}"
 
 
 def _balance(cohort: Results, name: str, caption: str) -> Block:

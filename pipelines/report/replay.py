@@ -6,6 +6,8 @@ from pipelines.report.blocks import Figure, Grid, Section, Table, counted, numbe
 from pipelines.report.charts import amount, lines
 from pipelines.report.results import SMALLEST_GROUP, WITHHELD, Results, model_styles, model_title, withhold
 
+QUOTED_THRESHOLD = 0.5
+
 
 def replay_table(cohort: Results) -> pl.DataFrame | None:
     replay = cohort.table("bedside_replay", "replay.parquet")
@@ -45,5 +47,12 @@ def replay_section(cohort: Results) -> Section:
         against("The price of catching more", "false_alerts_per_day", "False alerts per patient-day"),
         against("By threshold", "threshold", "Alert at this score or above"),
     ]
-    table = Table("Alerts at each threshold", replay, columns, WITHHELD)
+    shown = replay.filter(pl.col("model").is_in(cohort.drawn) | (pl.col("threshold") == QUOTED_THRESHOLD))
+    table = Table(
+        "Alerts at each threshold",
+        replay,
+        columns,
+        WITHHELD + " The download has every row." * (shown.height < replay.height),
+        shown.to_dicts(),
+    )
     return Section("At the bedside", [text, Grid(figures), Section("The figures", [table], folded=True)])

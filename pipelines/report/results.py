@@ -17,13 +17,13 @@ from pipelines.labels.rules import RULES
 from pipelines.planning.step import Step
 from pipelines.report.blocks import Row
 from pipelines.report.charts import Styles, styles_of
-from pipelines.study import Study
+from pipelines.study import MONITORING_MODELS, RISK_MODELS, Study
 
 SMALLEST_GROUP = 5
 """A mean or quartile of fewer patients than this stays out of the report."""
 WITHHELD = f"Figures that describe fewer than {SMALLEST_GROUP} patients are withheld."
 DRAWN_MODELS = 3
-"""How many models of a cohort get charts of their own. The tables hold them all."""
+
 
 SYNTHETIC = "Synthetic data: these patients were generated, so nothing here is evidence about real ones."
 MODEL_TITLES = {name: model.title for name, model in MODELS.items()} | SHORTCUTS
@@ -41,6 +41,7 @@ METRIC_TITLES = {
     "recall": "Recall",
     "f1": "F1",
 }
+_SCALES = {"binary": "log-odds", "multiclass": "logits"}
 MAIN_METRIC = {"binary": "auroc", "regression": "mae", "multiclass": "balanced_accuracy"}
 
 
@@ -57,6 +58,10 @@ def withhold(table: pl.DataFrame, patients: pl.Expr, columns: Iterable[str]) -> 
 def plain(name: str) -> str:
     words = name.replace("_", " ")
     return words[:1].upper() + words[1:]
+
+
+def _leads_with_normal(pattern: Row) -> bool:
+    return pattern["first_range"] == "normal" and pattern["second_range"] is not None
 
 
 @dataclass(frozen=True)
@@ -101,6 +106,13 @@ class Results:
         """The models for which this asset is fresh, in the registry's order: never by their results."""
         return [name for name in MODELS if Step(asset, (self.name, name)) in self.fresh]
 
+    @cached_property
+    def drawn(self) -> list[str]:
+        """The models that get charts of their own: the default ones first, whatever their results."""
+        usual = (*RISK_MODELS, *MONITORING_MODELS)
+        places = {name: usual.index(name) if name in usual else len(usual) for name in self.models()}
+        return sorted(places, key=places.__getitem__)[:DRAWN_MODELS]
+
     def model_table(self, model: str, name: str) -> pl.DataFrame:
         return read_table(self.study.model_folder(self.name, model) / f"{name}.parquet")
 
@@ -115,7 +127,7 @@ class Results:
     @property
     def unit(self) -> str:
         """Of the model's output, which explanations add up to."""
-        return (self.about.get("unit") or "units") if self.target == "regression" else "log-odds"
+        return (self.about.get("unit") or "units") if self.target == "regression" else _SCALES[self.target]
 
     @property
     def metric_title(self) -> str:
@@ -143,7 +155,7 @@ class Results:
 
     @property
     def title(self) -> str:
-        return f"{self.outcome}, {self.timing}"
+        return f"{self.outcome}, {self.timing}".replace(" h ", "\N{NO-BREAK SPACE}h ")
 
     @cached_property
     def variable_titles(self) -> dict[str, str]:
@@ -158,7 +170,7 @@ class Results:
     def pattern_title(self, row: Row) -> str:
         first, second = (
             f"{self.variable_titles.get(variable, variable)} {row[f'{side}_range']}" if variable else None
-            for side in ("first", "second")
+            for side in (("second", "first") if _leads_with_normal(row) else ("first", "second"))
             for variable in [row[f"{side}_variable"]]
         )
         if first == second:
