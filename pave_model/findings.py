@@ -1,5 +1,7 @@
 """Findings: a variable in one of five ranges, or a Boolean event."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from pave_model.data import Dataset, offsets_of
@@ -39,11 +41,20 @@ def _median(values: np.ndarray) -> float | None:
 
 def findings_of(data: Dataset, edges: Edges) -> np.ndarray:
     """Each event's finding, as its variable's index times len(RANGES), plus its range's."""
-    table = np.array([edges.get(name, [None] * 4) for name in data.variables], dtype=float)
-    limits, value = table.reshape(-1, 4)[data.variable], data.value[:, None]
-    level = _NORMAL - (value < limits[:, :2]).sum(1) + (value > limits[:, 2:]).sum(1)
-    level[np.isnan(data.value)] = _PRESENT
+    level = ranges_of(data.value, edge_table(edges, data.variables)[data.variable])
     return data.variable.astype(np.int64) * len(RANGES) + level
+
+
+def edge_table(edges: Edges, variables: Sequence[str]) -> np.ndarray:
+    """[variables, 4], with NaN for None."""
+    return np.array([edges.get(name, [None] * 4) for name in variables], dtype=float).reshape(-1, 4)
+
+
+def ranges_of(values: np.ndarray, limits: np.ndarray) -> np.ndarray:
+    """Each value's position in RANGES. `limits` has its four edges along a further, last axis."""
+    value = values[..., None]
+    level = _NORMAL - (value < limits[..., :2]).sum(-1) + (value > limits[..., 2:]).sum(-1)
+    return np.where(np.isnan(values), _PRESENT, level)
 
 
 def range_names(variables: tuple[str, ...]) -> list[tuple[str, str]]:

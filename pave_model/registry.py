@@ -48,7 +48,7 @@ def _tabular(module: str, title: str, targets: tuple[str, ...], explains: tuple[
 
 MODELS: dict[str, ModelInfo] = {
     "pave": _network("pave.model", "PAVE", _BINARY, _PAVE, has_patterns=True),
-    "pave_plus": _network("plus.model", "PAVE+", _BINARY, PLUS_DEFAULTS, has_patterns=True),
+    "pave_plus": ModelInfo("pave_model.plus.model", "PAVE+", _BINARY, True, False, PLUS_DEFAULTS),
     "pave_no_time": _network("pave.no_time", "PAVE without time", _BINARY, _PAVE, has_patterns=True),
     "pave_no_value": _network(
         "pave.no_value", "PAVE without value embedding", _BINARY, {**_PAVE, "bins": 48}

@@ -42,8 +42,9 @@ def tree_importances(rounds: Sequence[Round], variables: Sequence[str]) -> np.nd
 def _pattern_scores(model: PatternModel, data: Dataset) -> np.ndarray:
     """Rates and effects, with each pair's split evenly between its two variables."""
     column = {name: index for index, name in enumerate(data.variables)}
-    variable = np.array([column[name] for name, _ in model.finding_names(data)], dtype=np.int64)
-    scores = np.zeros((2, len(data), len(data.variables)))
+    # A spare last column takes the findings about something that `data` never holds.
+    variable = np.array([column.get(name, -1) for name, _ in model.finding_names(data)], dtype=np.int64)
+    scores = np.zeros((2, len(data), len(data.variables) + 1))
     for found in model.contributions(data):
         parts = (found.rate, found.single_rate), (found.effect, found.single_effect)
         for total, (pairs, singles) in zip(scores[:, found.row], parts, strict=True):
@@ -51,4 +52,4 @@ def _pattern_scores(model: PatternModel, data: Dataset) -> np.ndarray:
                 np.add.at(total, variable[found.findings], (pairs.sum(0) + pairs.sum(1)) / 2)
             if singles is not None:
                 np.add.at(total, variable[found.findings], singles)
-    return scores
+    return scores[..., :-1]

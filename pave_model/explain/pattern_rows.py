@@ -45,7 +45,9 @@ class Vocabulary:
                 cells, share = _unordered_pairs(len(findings))
                 pairs = np.minimum.outer(findings, findings) * self.size + np.add.outer(findings, findings)
                 rate, effect = ((each + each.T).take(cells) * share for each in (found.rate, found.effect))
-                pieces[found.row].append((pairs.take(cells), rate, effect))
+                # A model that reports single findings need not pair them all.
+                kept = slice(None) if found.single_rate is None else (rate != 0) | (effect != 0)
+                pieces[found.row].append((pairs.take(cells)[kept], rate[kept], effect[kept]))
         counts = [sum(len(piece[0]) for piece in sample) for sample in pieces]
         columns = zip(*(piece for sample in pieces for piece in sample), strict=True)
         return PatternRows(np.repeat(np.arange(len(data)), counts), *map(np.concatenate, columns))

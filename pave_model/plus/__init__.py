@@ -1,1 +1,1 @@
-"""PAVE+: a stronger pattern model."""
+"""PAVE+: a pattern model with smooth effects of single findings and pairs, fitted by their evidence."""

@@ -2,10 +2,4 @@
 
 from typing import Any
 
-DEFAULTS: dict[str, Any] = {
-    "epochs": 50,
-    "patience": None,
-    "batch_size": 64,
-    "learning_rate": 1e-4,
-    "width": 512,
-}
+DEFAULTS: dict[str, Any] = {"width": 256}  # the components that may form pairs

@@ -82,6 +82,57 @@ class Series:
     def staleness(self) -> np.ndarray:
         return self._times[self._ends]
 
+    def first_seen(self) -> np.ndarray:
+        return self._times[self._starts]
+
+    def recent_count(self) -> np.ndarray:
+        """A count in which a measurement's weight falls by e for each quarter of the window."""
+        return self._total(np.exp(-4 * self._times))
+
+    @cached_property
+    def _before_last(self) -> np.ndarray:
+        return self._times - np.repeat(self.staleness(), self._sizes)
+
+    def weighted(self) -> np.ndarray:
+        """The mean under the weights of `recent_count`."""
+        weights = np.exp(-4 * self._before_last)
+        return self._total(self._values * weights) / self._total(weights)
+
+    def late_minimum(self) -> np.ndarray:
+        """Within a quarter of the window before the variable's last measurement."""
+        return np.minimum.reduceat(np.where(self._before_last < 1 / 4, self._values, np.inf), self._starts)
+
+    def late_maximum(self) -> np.ndarray:
+        return np.maximum.reduceat(np.where(self._before_last < 1 / 4, self._values, -np.inf), self._starts)
+
+    def departure(self) -> np.ndarray:
+        return self.last() - self._mean
+
+    def step(self) -> np.ndarray:
+        """The mean distance from one measurement to the next."""
+        steps = np.abs(np.diff(self._values, prepend=0))
+        steps[self._starts] = 0
+        return self._total(steps) / np.maximum(self._sizes - 1, 1)
+
+    @cached_property
+    def _sorted(self) -> np.ndarray:
+        group = np.repeat(np.arange(len(self._starts)), self._sizes)
+        return np.sort(group + 1j * self._values).imag
+
+    def _quantile(self, share: float) -> np.ndarray:
+        place = (self._sizes - 1) * share
+        below, above = (self._sorted[self._starts + end(place).astype(int)] for end in (np.floor, np.ceil))
+        return below + (above - below) * (place % 1)
+
+    def low_decile(self) -> np.ndarray:
+        return self._quantile(0.1)
+
+    def median(self) -> np.ndarray:
+        return self._quantile(0.5)
+
+    def high_decile(self) -> np.ndarray:
+        return self._quantile(0.9)
+
 
 EXTREMES = ("minimum", "maximum", "measured")
 RICH = (
@@ -102,13 +153,18 @@ def summary_parts(
     data: Dataset, encoding: Encoding, summaries: Sequence[str], missing: float
 ) -> Iterator[np.ndarray]:
     """The table as consecutive arrays of bounded size; at least one."""
-    most = max(1, CELLS_PER_PART // table_width(encoding, summaries))
+    for _, part in bounded_parts(data, table_width(encoding, summaries)):
+        yield _rows(encoding.known(part), encoding, summaries, missing)
+
+
+def bounded_parts(data: Dataset, cells_per_sample: int) -> Iterator[tuple[int, Dataset]]:
+    """Consecutive samples in parts of bounded size, each with its first row; at least one part."""
+    most = max(1, CELLS_PER_PART // cells_per_sample)
     start = 0
     while True:
         fitting = np.searchsorted(data.offsets, data.offsets[start] + EVENTS_PER_PART)
         end = min(start + most, int(fitting), len(data))
-        part = data if end - start == len(data) else data.take(slice(start, end))
-        yield _rows(encoding.known(part), encoding, summaries, missing)
+        yield start, data if end - start == len(data) else data.take(slice(start, end))
         if (start := end) == len(data):
             return
 
@@ -117,19 +173,27 @@ def table_width(encoding: Encoding, summaries: Sequence[str]) -> int:
     return len(encoding.measured) * len(summaries) + DEMOGRAPHIC_FEATURES + len(encoding.boolean)
 
 
+def summary_block(
+    data: Dataset, encoding: Encoding, summaries: Sequence[str], missing: float, count: int
+) -> np.ndarray:
+    """[samples, count, summaries] for the first `count` tokens. `data` holds known events only."""
+    tokens, owner = encoding.tokens(data), np.repeat(np.arange(len(data)), data.lengths)
+    # Stable, so each group stays in order of time. On the narrowest integers it is a radix sort.
+    order = np.argsort(np.minimum(tokens, count).astype(np.min_scalar_type(count)), kind="stable")
+    order = order[: (tokens < count).sum()]
+    groups = owner[order] * count + tokens[order]
+    starts = np.flatnonzero(np.diff(groups, prepend=-1))
+    series = Series(starts, encoding.values(data, tokens)[order], encoding.times(data)[order])
+    block = np.full((len(data) * count, len(summaries)), missing, dtype=np.float32)
+    block[groups[starts]] = np.stack([getattr(series, name)() for name in summaries], axis=1)
+    return block.reshape(len(data), count, len(summaries))
+
+
 def _rows(data: Dataset, encoding: Encoding, summaries: Sequence[str], missing: float) -> np.ndarray:
     measured, tokens = len(encoding.measured), encoding.tokens(data)
     owner = np.repeat(np.arange(len(data)), data.lengths)
     is_code = tokens >= measured
-    # Stable, so each group stays in order of time. On the narrowest integers it is a radix sort.
-    order = np.argsort(np.minimum(tokens, measured).astype(np.min_scalar_type(measured)), kind="stable")
-    order = order[: len(order) - is_code.sum()]
-    groups = owner[order] * measured + tokens[order]
-    starts = np.flatnonzero(np.diff(groups, prepend=-1))
-    series = Series(starts, encoding.values(data, tokens)[order], encoding.times(data)[order])
-    block = np.full((len(data) * measured, len(summaries)), missing, dtype=np.float32)
-    block[groups[starts]] = np.stack([getattr(series, name)() for name in summaries], axis=1)
-
+    block = summary_block(data, encoding, summaries, missing, measured)
     codes = np.zeros((len(data), len(encoding.boolean)), dtype=np.float32)
     np.add.at(codes, (owner[is_code], tokens[is_code] - measured), np.float32(1))
     block = block.reshape(len(data), measured * len(summaries))

@@ -1,0 +1,98 @@
+"""Prior variances from the training data: which variables matter, and which pairs stand out."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy import linalg, special
+
+from pave_model.plus.regression import Regression, Weights
+
+UPDATES = 5
+PAIR_SHARE = 0.5  # the prior variance of all pairs together, over that of all single findings
+PAIR_FOCUS = 0.5  # pairs follow their parts' prior variances to this power
+SCREENED = 512
+_LOGIT_VARIANCE = (1e-2, 25.0)  # keeps the prior finite on separable labels, and alive on random ones
+
+
+def fit_weights(
+    problem: Regression, groupings: list[np.ndarray], pairable: int, width: int
+) -> tuple[Weights, np.ndarray]:
+    """The weights, and which of the first `pairable` columns form pairs.
+
+    A column's prior variance is a product with a factor for its group under each of `groupings`.
+    """
+    squares = np.einsum("ij,ij->j", problem.columns, problem.columns) / len(problem.labels) + 1e-12
+    single, rare, weights = _single_priors(problem, groupings, squares)
+    total = single @ squares
+    focus = single[:pairable] ** PAIR_FOCUS
+    strength = focus * squares[:pairable]
+    first, second, sizes = _standouts(problem, weights, np.argsort(-squares[:pairable])[:SCREENED])
+    forced = np.column_stack([first, second]).ravel()
+    paired = np.array(list(dict.fromkeys([*forced, *np.argsort(-strength)]))[:width], dtype=np.int64)
+
+    share = focus[paired] / strength[paired].sum()
+    pair = PAIR_SHARE * total * np.outer(share, share)
+    place = np.full(pairable, -1)
+    place[paired] = np.arange(len(paired))
+    kept = (place[first] >= 0) & (place[second] >= 0)
+    for cells in (place[first[kept]], place[second[kept]]), (place[second[kept]], place[first[kept]]):
+        pair[cells] += sizes[kept] ** 2
+    with_pairs = replace(problem, paired=problem.columns[:, paired])
+    return with_pairs.solve(single, rare, pair, weights), paired
+
+
+def _single_priors(
+    problem: Regression, groupings: list[np.ndarray], squares: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, Weights]:
+    """MacKay's updates: a group's variance moves towards its squared weights per weight that the data fix."""
+    factors = [np.ones(groups.max() + 1) for groups in groupings]
+    single = np.full(len(squares), 1 / max(squares.sum(), 1))
+    rare = np.full(problem.rare.shape[1], 0.1)
+    scale, no_pairs = single[0], np.zeros((0, 0))
+    weights = problem.solve(single, rare, no_pairs, None)
+    for update in range(UPDATES):
+        risk = special.expit(problem.logits(weights))
+        noise = (risk * (1 - risk)).astype(np.float32)
+        if update % 3 == 0:  # the costly part, which changes little
+            weighted = problem.columns * np.sqrt(noise)[:, None]
+            curvature = weighted.T @ weighted
+        fixed, moved = _determined(curvature, single), weights.single**2 / single
+        growth = (moved.sum() + 1e-3) / (fixed.sum() + 1e-3)
+        for factor, groups in zip(factors, groupings, strict=True):
+            pull = np.sqrt(factor)  # towards 1, with the force of one weight
+            factor *= (np.bincount(groups, moved) / growth + 1 / pull) / (np.bincount(groups, fixed) + pull)
+        relative = np.prod([factor[groups] for factor, groups in zip(factors, groupings, strict=True)], 0)
+        scale = np.clip(scale * growth, *np.divide(_LOGIT_VARIANCE, max(relative @ squares, 1)))
+        single = scale * relative
+        # Rare codes seldom occur together, so each one's own curvature will do.
+        support = rare * (problem.rare.T @ noise)
+        rare = rare * ((weights.rare**2 / rare).sum() + 1) / ((support / (1 + support)).sum() + 1)
+        weights = problem.solve(single, rare, no_pairs, weights)
+    return single, rare, weights
+
+
+def _determined(curvature: np.ndarray, variances: np.ndarray) -> np.ndarray:
+    """For each weight, the share of its prior variance that the data remove."""
+    spread = np.sqrt(variances).astype(np.float32)
+    precision = curvature * spread * spread[:, None]
+    precision.flat[:: len(spread) + 1] += 1 + 1e-6 * precision.diagonal().max()
+    root = linalg.cholesky(precision.T, lower=True, overwrite_a=True, check_finite=False)
+    inverse, _ = linalg.lapack.strtri(root, lower=True, overwrite_c=True)
+    return np.maximum(1 - np.einsum("ij,ij->j", inverse, inverse), 0)
+
+
+def _standouts(problem: Regression, weights: Weights, candidates: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Pairs of columns whose product fits the errors far beyond chance, best first, with rough weights.
+
+    Without this, a pair whose parts say nothing alone would get almost no prior variance.
+    """
+    columns = problem.columns[:, candidates]
+    risk = special.expit(problem.logits(weights)).astype(np.float32)
+    errors, squares = problem.labels.astype(np.float32) - risk, np.square(columns)
+    slope = (columns.T * errors) @ columns
+    # The larger of the expected and the observed scatter, so that a few odd samples cannot stand out.
+    scatter = np.maximum(*((squares.T * each) @ squares for each in (risk * (1 - risk), errors**2))) + 1e-12
+    surprise = np.triu(slope**2 / scatter, 1)
+    first, second = np.nonzero(surprise > 2 * np.log(surprise.size + 1))
+    order = np.argsort(-surprise[first, second])
+    return candidates[first[order]], candidates[second[order]], (slope / scatter)[first, second][order]
