@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from pipelines.report.blocks import Card, Row, Section, counted, span, written
+from pipelines.report.blocks import Block, Card, Row, Section, counted, span, written
 from pipelines.report.importance import importances
 from pipelines.report.patterns import ranked_patterns
 from pipelines.report.performance import paired_gains
@@ -34,7 +34,7 @@ def answer_section(cohorts: list[Results]) -> Section:
             "A matched score is not a bedside risk: matching makes the outcome far more common than on a real "
             "unit, and scores each patient at one chosen moment."
         )
-    blocks = [*map(_card, cohorts), " ".join(notes)]
+    blocks: list[Block] = [*map(_card, cohorts), " ".join(notes)]
     return Section("The answer", blocks if cohorts else ["No cohort is up to date yet."], "answer")
 
 
@@ -160,8 +160,8 @@ def _from_what(cohort: Results) -> list[str]:
     for model in cohort.models("pattern_contributions")[:1]:
         signs = ranked_patterns(cohort, model).filter("warning").sort("effect_rank").head(3)
         if signs.height:
-            names = "; ".join(map(cohort.pattern_title, signs.to_dicts()))
-            return [f"Leading warning signs of {MODEL_TITLES[model]}: {names}."]
+            leading = "; ".join(map(cohort.pattern_title, signs.to_dicts()))
+            return [f"Leading warning signs of {MODEL_TITLES[model]}: {leading}."]
         sentences.append(f"No pattern of {MODEL_TITLES[model]} passed the tests for a warning sign.")
     for model in cohort.models("shapley_values")[:1]:
         if names := importances(cohort, model).filter(pl.col("importance") > 0)["title"].head(3).to_list():

@@ -3,7 +3,7 @@
 They use no clip path or gradient, whose ids would collide among the drawings of one page.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import cycle, product
 from typing import Any
 
@@ -61,9 +61,11 @@ def category(field: str, order: Sequence[str] | pl.Series, **axis: Any) -> Chart
 
 
 def styles_of(coloured: Sequence[str], grey: Sequence[str] = ()) -> Styles:
-    dashes = ([1, 0], [8, 3], [2, 2])
+    dashes: list[Sequence[int]] = [[1, 0], [8, 3], [2, 2]]
     looks = ((colour, dash) for dash, colour in cycle(product(dashes, COLOURS)))
-    greys = cycle([(GREY, [5, 3]), (GREY, [1.5, 2.5]), (GREY, [9, 3, 2, 3]), ("#b9c0c6", [1, 0])])
+    greys: Iterator[tuple[str, Sequence[int]]] = cycle(
+        [(GREY, [5, 3]), (GREY, [1, 3]), (GREY, [9, 3, 2, 3]), ("#b9c0c6", [1, 0])]
+    )
     return dict([*zip(coloured, looks, strict=False), *zip(grey, greys, strict=False)])
 
 

@@ -89,7 +89,7 @@ def importance_section(cohort: Results) -> Section:
     note = f"The largest mean sampling error is {error:.2g}. " if error else "The values are exact. "
     note += "The download has every variable."
     numbers = Table(caption, everything, whole.columns, note, (whole.shown or [])[:LISTED_VARIABLES])
-    blocks = [
+    blocks: list[Block] = [
         text,
         *figures,
         Section("Importance in every model", [numbers], folded=True),
@@ -169,7 +169,7 @@ def _faithfulness(cohort: Results) -> list[Block]:
     shown = tests.with_columns(
         *words, pl.col("test").replace({"size": "Largest", "direction": "Most positive"})
     )
-    blocks = [
+    blocks: list[Block] = [
         "If an explanation is faithful, deleting the variables that it ranks highest moves the output faster "
         "than deleting them at random.",
         Grid(figures),

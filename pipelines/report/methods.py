@@ -126,7 +126,7 @@ def methods_section(study: Study, fresh: Collection[Step]) -> Section:
 
 def _settings(study: Study, fresh: Collection[Step]) -> pl.DataFrame:
     """From the steps' own stamps, so that no setting can change without making the report stale."""
-    parts = defaultdict(list)
+    parts: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
     for step in fresh:
         stamp = read_stamp(study, step)
         used = stamp.parts.get("settings", {}) if stamp else {}

@@ -73,7 +73,7 @@ def _hold_offs(cohort: Results) -> list[Block]:
             "A longer hold-off loses the cases whose onset comes early, so the cohort changes with it. "
             "On the shared samples, only the lead time differs."
         )
-        parts = [text, Grid(figures), Section("The figures", [numbers], folded=True)]
+        parts: list[Block] = [text, Grid(figures), Section("The figures", [numbers], folded=True)]
         blocks.append(Section(f"How early: {cohort.outcome}", parts, subtitle=f"{observed} h observed"))
     return blocks
 

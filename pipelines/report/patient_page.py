@@ -255,7 +255,7 @@ def _group(stay: ExplainedStay) -> Section:
     note = f"Over {counted(importance['samples'][0], 'sample')}" + ", each for its recorded class" * bool(
         stay.predicted_class
     )
-    blocks = [
+    blocks: list[Block] = [
         f"{text}To explain another, add --sample and its number.",
         Grid([Figure("Shapley importance", chart, f"{note}.") if chart else None, table]),
     ]

@@ -61,7 +61,7 @@ def performance_section(cohort: Results) -> Section:
         METRIC_TITLES,
     )
     roc_suffices = cohort.target == "binary" and len(cohort.models()) <= DRAWN_MODELS
-    blocks = [
+    blocks: list[Block] = [
         metrics,
         Grid([*curve_figures(cohort), None if roc_suffices else _ranking(cohort, comparison)]),
         Section("Confusion counts", [_confusion_counts(cohort)], folded=True),

@@ -5,6 +5,7 @@ import polars as pl
 from pipelines.evaluation.tables import with_groups
 from pipelines.report.blocks import (
     Block,
+    Column,
     Flow,
     Grid,
     Row,
@@ -27,7 +28,7 @@ def population_section(cohort: Results) -> Section:
     flow: list[Block] = []
     if attrition is not None:
         attrition = attrition.cast({"cases_left": pl.Int64})
-        columns = {
+        columns: dict[str, Column] = {
             "Step": "step",
             "Left": number("left"),
             "Dropped": number("dropped"),
@@ -42,7 +43,7 @@ def population_section(cohort: Results) -> Section:
         _balance(cohort, "unmatched_cases", "Cases kept, and those that found no controls"),
         _retention(cohort),
     ]
-    blocks = [
+    blocks: list[Block] = [
         *flow,
         _characteristics(cohort),
         Section("What was measured", [_variables(cohort)], folded=True),
@@ -78,7 +79,7 @@ def _characteristics(cohort: Results) -> Block:
     if table is None:
         return None
     table = withhold(table, pl.col("patients"), table.columns[3:])
-    columns = {
+    columns: dict[str, Column] = {
         "Group": lambda row: plain(row["group"]),
         "Samples": number("samples"),
         "Patients": number("patients"),
@@ -151,7 +152,7 @@ def _balance(cohort: Results, name: str, caption: str) -> Block:
         return None
     blank = [*small, "standardized_difference"] if small else []
     data = data.with_columns(pl.lit(None, pl.Float64).alias(column) for column in blank)
-    columns = {
+    columns: dict[str, Column] = {
         "Mean or share": "trait",
         **{f"{plain(side)}\nn = {counts[side] or 0:,.0f}": number(side, ",.2f") for side in sides},
         "Standardized difference": number("standardized_difference", "+.2f"),
@@ -166,7 +167,7 @@ def _retention(cohort: Results) -> Block:
     if table is None:
         return None
     table = table.cast({"share_kept": pl.Float64})
-    columns = {
+    columns: dict[str, Column] = {
         "Onset after entry": "onset",
         **{plain(name): number(name) for name in ("cases", "matched", "kept")},
         "Share kept": number("share_kept", ".0%"),

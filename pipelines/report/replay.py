@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from pipelines.report.blocks import Figure, Grid, Section, Table, counted, number
+from pipelines.report.blocks import Column, Figure, Grid, Section, Table, counted, number
 from pipelines.report.charts import amount, lines
 from pipelines.report.results import SMALLEST_GROUP, WITHHELD, Results, model_styles, model_title, withhold
 
@@ -35,7 +35,7 @@ def replay_section(cohort: Results) -> Section:
             caption, lines(data, amount("x", title), caught, styles, dots=True), "A dot is a threshold."
         )
 
-    columns = {
+    columns: dict[str, Column] = {
         "Model": "title",
         "Threshold": number("threshold", ".2f"),
         "Cases caught": number("share_caught", ".0%"),

@@ -50,7 +50,7 @@ class ExplainedStay:
             )
         data = Dataset.read(study.cohort_folder(key))
         held_out = HeldOut.load(study.model_folder(key, model), data, study.settings.training.device)
-        samples = samples.filter(held_out.tested.any(0)[samples["row"].to_numpy()])
+        samples = samples.filter(held_out.tested[:, samples["row"].to_numpy()].any(0).tolist())
         if samples.is_empty():
             raise PaveError(
                 f"Every saved round of {model} learnt from stay {stay!r}, so none can explain it fairly. "

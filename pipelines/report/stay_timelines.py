@@ -36,7 +36,7 @@ def timelines_section(stay: ExplainedStay) -> Section:
     present = set(measured["variable"])
     variables = [name for name in order if name in present]
     more = [Grid(list(map(panel, variables[OPEN_PANELS:MOST_PANELS])))]
-    blocks = [
+    blocks: list[Block] = [
         "The patterns that raised the score most, marked on every reading that belongs to them."
         * (marked.height > 0),
         _legend(stay, clock, starred.height > 0) if variables else None,

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from pipelines.planning.step import Step
 from pipelines.report.answer import answer_section
-from pipelines.report.blocks import Section, counted, render
+from pipelines.report.blocks import Block, Section, counted, render
 from pipelines.report.importance import importance_section
 from pipelines.report.methods import definition, left_out_section, methods_section, quality_section
 from pipelines.report.overview import overview_section
@@ -45,5 +45,5 @@ def render_report(study: Study, fresh: Sequence[Step], left_out: Mapping[str, st
 
 
 def _cohort_section(cohort: Results) -> Section:
-    blocks = [definition(cohort), *(section(cohort) for section in _COHORT_SECTIONS)]
+    blocks: list[Block] = [definition(cohort), *(section(cohort) for section in _COHORT_SECTIONS)]
     return Section(cohort.title, blocks, f"cohort-{cohort.name}", cohort.name)
