@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 import numpy as np
@@ -28,6 +28,10 @@ class Inputs(Protocol):
 
     def batches(self, rows: np.ndarray | None = None) -> Iterator[Any]: ...
 
+    def passes(self, rows: np.ndarray | None = None) -> Iterator[np.ndarray]: ...
+
+    def batch(self, rows: np.ndarray) -> Any: ...
+
 
 class EqualSized(ABC):
     """`Inputs` whose samples all have one size. Those with no events are in batches too."""
@@ -46,8 +50,11 @@ class EqualSized(ABC):
         return [order[start : start + batch_size] for start in range(0, len(order), batch_size)]
 
     def batches(self, rows: np.ndarray | None = None) -> Iterator[Any]:
+        return map(self.batch, self.passes(rows))
+
+    def passes(self, rows: np.ndarray | None = None) -> Iterator[np.ndarray]:
         rows = self.rows if rows is None else rows
-        return (self.batch(rows[start : start + self._most]) for start in range(0, len(rows), self._most))
+        return (rows[start : start + self._most] for start in range(0, len(rows), self._most))
 
 
 @dataclass(frozen=True)
@@ -86,6 +93,9 @@ class Streams:
         return [order[start : start + batch_size] for start in starts]
 
     def batches(self, rows: np.ndarray | None = None) -> Iterator[Batch]:
+        return map(self.batch, self.passes(rows))
+
+    def passes(self, rows: np.ndarray | None = None) -> Iterator[np.ndarray]:
         """These rows, or all, in as few batches as keep memory and padding bounded."""
         rows = self.rows if rows is None else rows
         rows = rows[np.argsort(-self.lengths[rows], kind="stable")]
@@ -93,18 +103,23 @@ class Streams:
             longest = self.lengths[rows[0]]
             padding = np.cumsum(longest - self.lengths[rows[: max(1, MAX_SLOTS // longest)]])
             count = np.searchsorted(padding, MAX_PADDING, side="right")
-            yield self._batch(rows[:count])
+            yield rows[:count]
             rows = rows[count:]
 
-    def _batch(self, rows: np.ndarray) -> Batch:
+    def batch(self, rows: np.ndarray) -> Batch:
+        """One of the `passes`."""
         lengths = self.lengths[rows].tolist()
-        index = torch.as_tensor(rows, device=self.device)
-        slots = self.offsets[index, None] + torch.arange(lengths[0], device=self.device)
+        padded = self.padded(torch.as_tensor(rows, device=self.device), lengths[0])
+        return replace(padded, rows=rows, lengths=lengths)
+
+    def padded(self, index: Tensor, length: int) -> Batch:
+        """The samples at `index`, in any order. Only the device knows their rows and true lengths."""
+        slots = self.offsets[index, None] + torch.arange(length, device=self.device)
         ends = self.offsets[index + 1, None]
         events = torch.minimum(slots, ends - 1)
         return Batch(
-            rows=rows,
-            lengths=lengths,
+            rows=self.rows[:0],
+            lengths=[length] * len(index),
             tokens=self.tokens.take(events).long(),
             values=self.values.take(events),
             times=self.times.take(events),

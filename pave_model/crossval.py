@@ -3,20 +3,35 @@
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any
+from threading import Lock
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+from threadpoolctl import threadpool_limits
 
+from pave_model.cores import cores, spread
 from pave_model.data import Dataset
 from pave_model.errors import ModelError, TooFewSamples
 from pave_model.files import read_document, remove, write_document, write_table
-from pave_model.metrics import METRICS, confusion_matrix, summarise
+from pave_model.metrics import METRICS, Figures, confusion_matrix, summarise
 from pave_model.registry import effective_settings, model_class, model_info
 from pave_model.rounds import Round, load_round, load_rounds, read_recipe, save_round, saved_rounds
 from pave_model.settings import Training
 
 __all__ = ["cross_validate", "load_rounds", "split_folds"]
+
+MOST_EVENTS = 40_000_000  # in the cohort, times the rounds in training: each round holds its own copy
+# The forest spreads its own trees over the cores, and the regression sets process-wide warning filters.
+IN_TURN = ("lr", "rf")
+
+
+class _Tested(NamedTuple):
+    test: pa.Table
+    validation: pa.Table
+    figures: Figures
+    sizes: dict[str, int]
+    confusion: np.ndarray | None
 
 
 def split_folds(folds: int, run: int) -> tuple[list[int], list[int], list[int]]:
@@ -38,7 +53,8 @@ def cross_validate(
     """Trains and tests the model `name`, writes the results into `folder`, and returns the metrics.
 
     A round that `folder` already holds for the same data, settings and seed is not trained
-    again; any other round there is removed. `progress` gets the epochs done and their total.
+    again; any other round there is removed. `progress` gets the epochs done and their total,
+    one call at a time, from any thread.
     """
     folder = Path(folder)
     settings = effective_settings(name, training)
@@ -48,19 +64,22 @@ def cross_validate(
     _remove_other_rounds(folder, recipe, runs)
     epochs = settings.get("epochs", 1)
 
-    def report(run: int, done: int) -> None:
-        if progress:
-            progress(run * epochs + done, len(runs) * epochs)
+    done, reporting = dict.fromkeys(runs, 0), Lock()
 
-    validation_scores, test_scores, figures, details, confusions = [], [], [], [], []
-    for run in runs:
+    def report(run: int, epoch: int) -> None:
+        with reporting:
+            done[run] = epoch
+            if progress:
+                progress(sum(done.values()), len(runs) * epochs)
+
+    def train_and_test(run: int) -> _Tested:
         report(run, 0)
         split = split_folds(training.folds, run)
-        train, validation, test = (data.take(np.isin(fold, folds)) for folds in split)
+        train, validation, test = (np.isin(fold, folds) for folds in split)
         if run not in saved_rounds(folder):
             model = model_class(name).fit(
-                train,
-                validation,
+                data.take(train),
+                data.take(validation),
                 settings,
                 seed=int(np.random.SeedSequence([seed % 2**64, run]).generate_state(1)[0]),
                 device=training.device,
@@ -68,33 +87,56 @@ def cross_validate(
             )
             save_round(folder, Round(run, model, recipe, split[1], split[2]))
         # Scoring with the saved model makes a resumed run the same as an unbroken one.
-        model = load_round(saved_rounds(folder)[run], training.device).model
-        scores = model.predict(test)
-        test_scores.append(score_table(test, run, scores))
-        validation_scores.append(score_table(validation, run, model.predict(validation)))
-        figures.append(METRICS[data.target](test.labels, scores))
-        if data.target == "multiclass":
-            confusions.append(confusion_matrix(test.labels, scores))
-        sizes = {"train": len(train), "validation": len(validation), "test": len(test)}
-        details.append({"run": run, **figures[-1], "samples": sizes})
-    report(runs[-1], epochs)
+        saved = load_round(saved_rounds(folder)[run], training.device)
+        tested = _test(saved, int(train.sum()), data.take(validation), data.take(test))
+        report(run, epochs)
+        return tested
 
-    write_table(folder / "predictions.parquet", pa.concat_tables(test_scores))
-    write_table(folder / "validation.parquet", pa.concat_tables(validation_scores))
+    results = _each_round(name, data, training.device, train_and_test, runs)
+    write_table(folder / "predictions.parquet", pa.concat_tables(each.test for each in results))
+    write_table(folder / "validation.parquet", pa.concat_tables(each.validation for each in results))
     metrics = {
         "model": name,
         "target": data.target,
-        **summarise(figures),
+        **summarise([each.figures for each in results]),
         "samples": len(data),
         "samples_without_events": int((data.lengths == 0).sum()),
         "settings": effective_settings(name, training),
         "seed": seed,
-        "rounds": details,
+        "rounds": [{"run": run, **each.figures, "samples": each.sizes} for run, each in enumerate(results)],
     }
-    if confusions:
+    if confusions := [each.confusion for each in results if each.confusion is not None]:
         metrics |= {"classes": list(data.classes), "confusion": np.sum(confusions, axis=0).tolist()}
     write_document(folder / "metrics.json", metrics)
     return read_document(folder / "metrics.json")
+
+
+def _each_round(
+    name: str, data: Dataset, device: str, work: Callable[[int], _Tested], runs: range
+) -> list[_Tested]:
+    """As many rounds at a time as the device and memory allow, each on one thread."""
+    fitting = MOST_EVENTS // max(1, len(data.time))
+    kind = model_class(name)  # first, since a library's threads can be limited only once it is loaded
+    if not model_info(name).uses_gpu:
+        at_once = 1 if name in IN_TURN else cores()
+        return spread(work, runs, min(at_once, fitting), partial(threadpool_limits, 1))
+    # Only networks need PyTorch, which is slow to import.
+    from pave_model.devices import one_thread
+    from pave_model.networks import NetworkModel
+
+    at_once = kind.rounds_at_once(data, device) if issubclass(kind, NetworkModel) else 1
+    return spread(work, runs, min(at_once, fitting), one_thread)
+
+
+def _test(trained: Round, trained_on: int, validation: Dataset, test: Dataset) -> _Tested:
+    scores = trained.model.predict(test)
+    return _Tested(
+        score_table(test, trained.run, scores),
+        score_table(validation, trained.run, trained.model.predict(validation)),
+        METRICS[test.target](test.labels, scores),
+        {"train": trained_on, "validation": len(validation), "test": len(test)},
+        confusion_matrix(test.labels, scores) if test.target == "multiclass" else None,
+    )
 
 
 def _checked_folds(name: str, data: Dataset, folds: int, runs: range) -> np.ndarray:

@@ -4,17 +4,20 @@ from collections.abc import Callable, Sequence
 from statistics import fmean, stdev
 
 import numpy as np
-from sklearn.metrics import average_precision_score, roc_auc_score
 
 Figures = dict[str, float | None]
 
 
 def _binary(labels: np.ndarray, scores: np.ndarray) -> Figures:
+    """As scikit-learn defines them. Importing it would cost each training process a second."""
     if len(np.unique(labels)) < 2:
         return {"auroc": None, "auprc": None}
+    rank = np.unique(-scores, return_inverse=True)[1]
+    cases, controls = np.bincount(rank, labels), np.bincount(rank, 1 - labels)
+    found, flagged = cases.cumsum(), (cases + controls).cumsum()
     return {
-        "auroc": float(roc_auc_score(labels, scores)),
-        "auprc": float(average_precision_score(labels, scores)),
+        "auroc": float((controls * (found - cases / 2)).sum() / (cases.sum() * controls.sum())),
+        "auprc": float((cases * found / flagged).sum() / cases.sum()),
     }
 
 

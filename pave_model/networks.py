@@ -1,9 +1,12 @@
 """What every network model shares: fitting in the one training loop, scoring, saving and loading."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
+from threading import Lock
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
@@ -12,15 +15,20 @@ from safetensors.torch import load_file, save
 from torch import Tensor, nn
 
 from pave_model.batching import Inputs
+from pave_model.cores import cores
 from pave_model.data import Dataset
+from pave_model.devices import choose_device, on_cores, one_thread, own_stream
 from pave_model.encoding import Encoding
 from pave_model.files import saved_model, write_document
 from pave_model.interface import Model
 from pave_model.outcome import Outcome
-from pave_model.training import History, choose_device, denormals_flushed, train_network
+from pave_model.training import History, Trainer, train_network
 
 N = TypeVar("N", bound=nn.Module)
 E = TypeVar("E", bound=Encoding)
+
+_building = Lock()  # layers draw their starting weights from the one generator that all threads share
+_generator: ContextVar[torch.Generator | None] = ContextVar("generator", default=None)
 
 
 @dataclass(frozen=True)
@@ -49,6 +57,13 @@ class NetworkModel(Model, Generic[N, E]):
         """The parameter that starts at the best constant output."""
         return None
 
+    def trainer(self) -> Callable[..., Trainer]:
+        return Trainer
+
+    @classmethod
+    def rounds_at_once(cls, data: Dataset, device: str) -> int:
+        return cores() if choose_device(device).type == "cpu" else 1
+
     def finished(self, train: Dataset) -> Self:
         """The trained model, with whatever else it takes from the training folds."""
         return self
@@ -61,6 +76,7 @@ class NetworkModel(Model, Generic[N, E]):
         return self
 
     @classmethod
+    @one_thread()
     def fit(
         cls,
         train: Dataset,
@@ -74,19 +90,27 @@ class NetworkModel(Model, Generic[N, E]):
         outcome, chosen = Outcome.fit(train), choose_device(device)
         encoding = cls.ENCODING.fit(train)
         shape = {name: settings[name] for name in cls.SHAPE}
-        # Starting weights and dropout follow the seed, and the caller's random state is left alone.
-        with torch.random.fork_rng(devices=[chosen] if chosen.type == "cuda" else []):
-            torch.default_generator.manual_seed(seed)
-            if chosen.type == "cuda":
-                with torch.cuda.device(chosen):
-                    torch.cuda.manual_seed(seed)
-            network = cls.build(encoding, shape, outcome.size).to(chosen)
-            model = cls(network, encoding, outcome, shape, History(0, [], []))
+        with own_stream(chosen), cls._seeded_network(encoding, shape, outcome.size, seed) as network:
+            model = cls(network.to(chosen), encoding, outcome, shape, History(0, [], []))
             if (bias := model.output_bias()) is not None:
                 bias.data.copy_(torch.from_numpy(outcome.prior(train)))
             learned, checked = (model.inputs(outcome.standardised(part)) for part in (train, validation))
-            history = train_network(network, learned, checked, settings, seed, on_epoch)
-        return replace(model, history=history).finished(train)
+            history = train_network(network, learned, checked, settings, seed, on_epoch, model.trainer())
+            del learned, checked
+            return replace(model, history=history).finished(train)
+
+    @classmethod
+    @contextmanager
+    def _seeded_network(cls, encoding: E, shape: Mapping[str, Any], outputs: int, seed: int) -> Iterator[N]:
+        """Starting weights and `uniform` follow the seed, and the caller's random state is left alone."""
+        with _building, torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(seed)
+            network = cls.build(encoding, shape, outputs)
+            token = _generator.set(torch.Generator().set_state(torch.get_rng_state()))
+        try:
+            yield network
+        finally:
+            _generator.reset(token)
 
     @property
     def device(self) -> torch.device:
@@ -95,13 +119,16 @@ class NetworkModel(Model, Generic[N, E]):
     def known(self, data: Dataset) -> Dataset:
         return self.encoding.known(data)
 
-    @torch.no_grad()
-    @denormals_flushed()
+    @one_thread()
     def outputs(self, data: Dataset) -> np.ndarray:
         """Override this if `inputs` leaves some samples out of its batches."""
         learned = np.full((len(data), self.outcome.size), np.nan)
-        for batch in self.inputs(data).batches():
-            learned[batch.rows] = as_array(self.network(batch)).reshape(len(batch.rows), -1)
+        inputs = self.inputs(data)
+
+        def score(rows: np.ndarray) -> None:
+            learned[rows] = as_array(self.network(inputs.batch(rows))).reshape(len(rows), -1)
+
+        on_cores(score, inputs.passes(), self.device)
         return self.outcome.outputs(learned)
 
     def predict(self, data: Dataset) -> np.ndarray:
@@ -115,13 +142,13 @@ class NetworkModel(Model, Generic[N, E]):
         write_document(folder / "model.json", {**self.shape, **parts, **self.extras()})
 
     @classmethod
+    @one_thread()
     def load(cls, folder: Path, device: str = "auto") -> Self:
         with saved_model(folder) as saved:
             encoding, outcome = cls.ENCODING(**saved["encoding"]), Outcome(**saved.get("outcome", {}))
             shape = {name: saved[name] for name in cls.SHAPE}
-            with torch.random.fork_rng(devices=[]):
-                network = cls.build(encoding, shape, outcome.size)
-            network.load_state_dict(load_file(folder / "weights.safetensors"))
+            with cls._seeded_network(encoding, shape, outcome.size, seed=0) as network:
+                network.load_state_dict(load_file(folder / "weights.safetensors"))
             model = cls(network, encoding, outcome, shape, History(**saved["history"])).with_extras(saved)
         network.to(choose_device(device)).eval()
         return model
@@ -131,9 +158,15 @@ def as_array(tensor: Tensor) -> np.ndarray:
     return tensor.cpu().double().numpy()
 
 
-class Dropout(nn.Module):
-    """Draws on the CPU, so that a seed trains the same model on every device."""
+def uniform(shape: tuple[int, ...]) -> Tensor:
+    """The only randomness that a network may use in training: numbers in [0, 1) from its round's seed.
 
+    They are drawn on the CPU, so that a seed trains the same model on every device.
+    """
+    return torch.rand(shape, generator=_generator.get())
+
+
+class Dropout(nn.Module):
     def __init__(self, share: float) -> None:
         super().__init__()
         self.share = share
@@ -141,4 +174,4 @@ class Dropout(nn.Module):
     def forward(self, inputs: Tensor) -> Tensor:
         if not self.training:
             return inputs
-        return inputs * (torch.rand(inputs.shape) >= self.share).to(inputs.device) / (1 - self.share)
+        return inputs * (uniform(inputs.shape) >= self.share).to(inputs.device) / (1 - self.share)

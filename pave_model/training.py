@@ -1,17 +1,22 @@
 """The training loop that every network shares. A network maps a batch to its outputs."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.optim.adam import adam
 
 from pave_model.batching import Inputs
+from pave_model.cores import check_stopped
+from pave_model.devices import choose_device, denormals_flushed, one_thread
 from pave_model.errors import ModelError
+
+__all__ = ["History", "Trainer", "choose_device", "denormals_flushed", "train_network"]
 
 # Each target's loss, summed over samples.
 LOSSES: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
@@ -30,23 +35,23 @@ class History:
     validation_loss: list[float]
 
 
-def choose_device(name: str) -> torch.device:
-    if name == "auto":
-        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    device = torch.device(name)
-    if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
-        raise ModelError(f'This machine has no device {name}; set device to "auto" or "cpu".')
-    return device
+class Adam:
+    """PyTorch's fused Adam without its class, which spends over a second importing the compiler."""
 
+    def __init__(self, parameters: Iterable[Tensor], learning_rate: float) -> None:
+        self.learning_rate = learning_rate
+        self.states = [(p, torch.zeros_like(p), torch.zeros_like(p), p.new_zeros(())) for p in parameters]
 
-@contextmanager
-def denormals_flushed() -> Iterator[None]:
-    """Sharp attention yields denormal numbers, on which many CPUs are several times slower."""
-    torch.set_flush_denormal(True)
-    try:
-        yield
-    finally:
-        torch.set_flush_denormal(False)
+    @torch.no_grad()
+    def step(self) -> None:
+        """Uses up the gradients."""
+        used = [(p, p.grad, *state) for p, *state in self.states if p.grad is not None]
+        weights, gradients, means, squares, steps = map(list, zip(*used, strict=True))
+        usual: dict[str, Any] = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "weight_decay": 0}
+        usual |= {"amsgrad": False, "maximize": False}
+        adam(weights, gradients, means, squares, [], steps, fused=True, lr=self.learning_rate, **usual)
+        for weight in weights:
+            weight.grad = None
 
 
 class Trainer:
@@ -58,7 +63,9 @@ class Trainer:
         self.batch_size: int = settings["batch_size"]
         self.labels = torch.tensor(train.data.labels, device=train.device)
         self.loss = LOSSES[train.data.target]
-        self.optimizer = torch.optim.Adam(network.parameters(), lr=settings["learning_rate"], fused=True)
+        self.optimizer = Adam(network.parameters(), settings["learning_rate"])
+        self._total = torch.zeros((), device=train.device)  # read once an epoch, so a GPU never waits
+        self._labels = {train: self.labels}
         # MAE's gradient does not shrink near the optimum, so the weights keep jittering around it.
         # Their mean over an epoch is the better model, and is the one that is validated and kept.
         self.averages = train.data.target == "regression"
@@ -67,31 +74,52 @@ class Trainer:
     def epoch(self, random: np.random.Generator) -> float:
         """One pass over the training samples; returns their mean loss."""
         self.network.train()
-        total = torch.zeros((), device=self.train.device)
+        self.network.zero_grad()
+        self._total.zero_()
         weights = [parameter.detach() for parameter in self.network.parameters()]
         _overwrite(weights, self._latest)
         means = [torch.zeros_like(weight) for weight in weights] if self.averages else []
         for step, rows in enumerate(self.train.shuffled(self.batch_size, random), 1):
-            self.optimizer.zero_grad()
-            for batch in self.train.batches(rows):
-                loss = self.loss(self.network(batch), self.labels[batch.rows])
-                # Not the batch's mean, which would favour the few samples of a short last batch.
-                (loss / self.batch_size).backward()
-                total += loss.detach()
-            self.optimizer.step()
+            check_stopped()
+            self.learn(rows)
             for mean, weight in zip(means, weights, strict=False):
                 mean.lerp_(weight, 1 / step)
         if self.averages:
             self._latest = [weight.clone() for weight in weights]
             _overwrite(weights, means)
-        return total.item() / len(self.train.rows)
+        return self._total.item() / len(self.train.rows)
 
     @torch.no_grad()
     def evaluate(self, streams: Inputs) -> float:
         self.network.eval()
-        labels = torch.tensor(streams.data.labels, device=streams.device)
-        total = sum(self.loss(self.network(b), labels[b.rows]) for b in streams.batches())
-        return float(total) / len(streams.rows)
+        self._total.zero_()
+        if streams not in self._labels:
+            self._labels[streams] = torch.tensor(streams.data.labels, device=streams.device)
+        self.add_losses(streams, self._labels[streams])
+        return self._total.item() / len(streams.rows)
+
+    def learn(self, rows: np.ndarray) -> None:
+        self.step((batch, self.labels[batch.rows]) for batch in self.train.batches(rows))
+
+    def step(self, passes: Iterable[tuple[Any, Tensor]]) -> None:
+        """One update, from these batches and their labels."""
+        for batch, labels in passes:
+            # Not the batch's mean, which would favour the few samples of a short last batch.
+            torch.autograd.backward(self.add_loss(batch, labels) / self.batch_size)
+        self.optimizer.step()
+
+    def add_losses(self, streams: Inputs, labels: Tensor) -> None:
+        for batch in streams.batches():
+            check_stopped()
+            self.add_loss(batch, labels[batch.rows])
+
+    def add_loss(self, batch: Any, labels: Tensor) -> Tensor:
+        loss = self.loss(self.network(batch), labels)
+        self._total += loss.detach()
+        return loss
+
+    def close(self) -> None:
+        """Frees whatever must not wait for the garbage collector."""
 
 
 def _overwrite(weights: list[Tensor], sources: list[Tensor]) -> None:
@@ -99,7 +127,7 @@ def _overwrite(weights: list[Tensor], sources: list[Tensor]) -> None:
         weight.copy_(source)
 
 
-@denormals_flushed()
+@one_thread()
 def train_network(
     network: nn.Module,
     train: Inputs,
@@ -107,26 +135,26 @@ def train_network(
     settings: Mapping[str, Any],
     seed: int,
     on_epoch: Callable[[int], None] | None = None,
+    make_trainer: Callable[..., Trainer] = Trainer,
 ) -> History:
     """Leaves `network` at its epoch of least validation loss, or with no validation, its last."""
-    trainer = Trainer(network, train, settings)
     random = np.random.default_rng(seed)
     train_loss: list[float] = []
     validation_loss: list[float] = []
-    for epoch in range(1, settings["epochs"] + 1):
-        train_loss.append(trainer.epoch(random))
-        if len(validation.rows):
-            validation_loss.append(trainer.evaluate(validation))
-        if not all(map(math.isfinite, train_loss + validation_loss)):
-            raise ModelError(f"Training diverged in epoch {epoch}; lower the learning_rate.")
-        best_epoch = int(np.argmin(validation_loss)) + 1 if validation_loss else epoch
-        if best_epoch == epoch:
-            best = {name: tensor.clone() for name, tensor in network.state_dict().items()}
-        if on_epoch:
-            on_epoch(epoch)
-        if settings["patience"] and epoch - best_epoch >= settings["patience"]:
-            break
+    with closing(make_trainer(network, train, settings)) as trainer:
+        for epoch in range(1, settings["epochs"] + 1):
+            train_loss.append(trainer.epoch(random))
+            if len(validation.rows):
+                validation_loss.append(trainer.evaluate(validation))
+            if not all(map(math.isfinite, train_loss + validation_loss)):
+                raise ModelError(f"Training diverged in epoch {epoch}; lower the learning_rate.")
+            best_epoch = int(np.argmin(validation_loss)) + 1 if validation_loss else epoch
+            if best_epoch == epoch:
+                best = {name: tensor.clone() for name, tensor in network.state_dict().items()}
+            if on_epoch:
+                on_epoch(epoch)
+            if settings["patience"] and epoch - best_epoch >= settings["patience"]:
+                break
     network.load_state_dict(best)
-    network.zero_grad()
     network.eval()
     return History(best_epoch, train_loss, validation_loss)

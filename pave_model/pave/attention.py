@@ -11,6 +11,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from pave_model.devices import on_cores
+
 PAIRS_PER_BLOCK = 1 << 20
 PAIRS_PER_GPU_BLOCK = 1 << 26
 
@@ -29,10 +31,14 @@ def blocks(lengths: list[int], device: torch.device) -> Iterator[tuple[slice, sl
 
 def _weighted_means(queries: Tensor, keys: Tensor, values: Tensor, lengths: list[int]) -> Tensor:
     means = torch.zeros_like(values)
-    for samples, rows, length in blocks(lengths, keys.device):
+
+    def attend(block: tuple[slice, slice, int]) -> None:
+        samples, rows, length = block
         weights = torch.bmm(queries[samples, :, rows].mT, keys[samples, :, :length])
         torch.softmax(weights, -1, out=weights)
         means[samples, :, rows] = torch.bmm(values[samples, :, :length], weights.mT)
+
+    on_cores(attend, blocks(lengths, keys.device), keys.device)
     return means
 
 

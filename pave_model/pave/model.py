@@ -1,7 +1,8 @@
 """A trained PAVE: scores, and the signed effects of patterns that add up to them."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import asdict, dataclass, field, replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -11,14 +12,18 @@ from torch.nn.functional import embedding_bag
 
 from pave_model.batching import Streams
 from pave_model.data import Dataset
+from pave_model.devices import choose_device, on_cores, one_thread
 from pave_model.encoding import Encoding, demographic_groups
 from pave_model.findings import Edges, findings_of, fit_edges
+from pave_model.graphs import GraphTrainer, rounds_that_fit
 from pave_model.interface import Contributions, PatternModel
 from pave_model.networks import NetworkModel, as_array
 from pave_model.pave.attention import blocks
 from pave_model.pave.coalitions import event_logits
-from pave_model.pave.network import Attention, PaveNetwork
-from pave_model.training import denormals_flushed
+from pave_model.pave.network import ALWAYS_ONE_HOT, Attention, PaveNetwork
+from pave_model.training import Trainer
+
+SAMPLES_AT_ONCE = 32  # whose tables of patterns are held in memory
 
 
 @dataclass(frozen=True)
@@ -48,6 +53,18 @@ class Pave(NetworkModel[PaveNetwork, Encoding], PatternModel):
     def output_bias(self) -> Tensor:
         return self.network.W_h.bias
 
+    def trainer(self) -> Callable[..., Trainer]:
+        # With more tokens, the features depend on which of them a batch holds.
+        replayable = self.device.type == "cuda" and self.network.event.num_embeddings <= ALWAYS_ONE_HOT
+        return GraphTrainer if replayable else Trainer
+
+    @classmethod
+    def rounds_at_once(cls, data: Dataset, device: str) -> int:
+        chosen = choose_device(device)
+        if chosen.type == "cuda" and len(data.variables) <= ALWAYS_ONE_HOT:
+            return rounds_that_fit(chosen)
+        return super().rounds_at_once(data, device)
+
     def finished(self, train: Dataset) -> Self:
         return replace(self, edges=fit_edges(train)).centred_on(train.take(train.labels == 0))
 
@@ -57,6 +74,7 @@ class Pave(NetworkModel[PaveNetwork, Encoding], PatternModel):
     def with_extras(self, saved: Mapping[str, Any]) -> Self:
         return replace(self, edges=saved["edges"], centre=Centre(**saved["centre"]))
 
+    @one_thread()
     def centred_on(self, controls: Dataset) -> Self:
         streams = self.inputs(controls)
         demographics, events = self._parts(streams)
@@ -67,48 +85,59 @@ class Pave(NetworkModel[PaveNetwork, Encoding], PatternModel):
     def baseline(self) -> float:
         return self.centre.demographics + self.centre.events
 
+    @one_thread()
     def outputs(self, data: Dataset) -> np.ndarray:
         demographics, events = self._parts(self.inputs(data))
         return demographics + events
 
+    @one_thread()
     def masked_outputs(self, data: Dataset, rows: np.ndarray, masks: np.ndarray) -> np.ndarray:
         """See `explain.masks.MaskScorer`."""
         events = event_logits(self.network, self.inputs(data), rows, masks, self.centre.events)
         return self.demographic_effects(data)[rows] + self.centre.demographics + events
 
     @torch.no_grad()
+    @one_thread()
     def demographic_effects(self, data: Dataset) -> np.ndarray:
         groups = torch.tensor(demographic_groups(data), device=self.device)
         return as_array(self.network.demographic_logit(groups)) - self.centre.demographics
 
     @torch.no_grad()
     def contributions(self, data: Dataset) -> Iterator[Contributions]:
-        streams = self.inputs(data)
+        with one_thread():
+            streams = self.inputs(data)
         findings = findings_of(streams.data, self.edges)
-        for batch in streams.batches():
-            attention = self.network.attend(batch)
-            for place, row in enumerate(batch.rows):
-                start, end = streams.data.offsets[row : row + 2]
-                shown, index = np.unique(findings[start:end], return_inverse=True)
-                events = torch.as_tensor(index, device=self.device)
-                rate, raw = as_array(_sum_by_finding(attention, place, events, len(shown)))
-                yield Contributions(int(row), shown, rate, raw - rate * self.centre.events)
+
+        def explain(attention: Attention, rows: np.ndarray, place: int) -> Contributions:
+            start, end = streams.data.offsets[rows[place] : rows[place] + 2]
+            shown, index = np.unique(findings[start:end], return_inverse=True)
+            events = torch.as_tensor(index, device=self.device)
+            rate, raw = as_array(_sum_by_finding(attention, place, events, len(shown)))
+            return Contributions(int(rows[place]), shown, rate, raw - rate * self.centre.events)
+
+        for rows in streams.passes():
+            with one_thread():
+                attention = self.network.attend(streams.batch(rows))
+            for first in range(0, len(rows), SAMPLES_AT_ONCE):
+                places = range(len(rows))[first : first + SAMPLES_AT_ONCE]
+                yield from on_cores(partial(explain, attention, rows), places, self.device)
 
     def event_findings(self, data: Dataset) -> tuple[np.ndarray, np.ndarray]:
         findings = findings_of(self.known(data), self.edges)
         return np.arange(len(findings)), findings
 
     @torch.no_grad()
-    @denormals_flushed()
     def _parts(self, streams: Streams) -> tuple[np.ndarray, np.ndarray]:
         """The logit's two parts. With no events, the second is the average control's."""
         events = np.full(len(streams.data), self.centre.events)
-        for batch in streams.batches():
-            events[batch.rows] = as_array(self.network.attend(batch).events)
+
+        def score(rows: np.ndarray) -> None:
+            events[rows] = as_array(self.network.attend(streams.batch(rows)).events)
+
+        on_cores(score, streams.passes(), self.device)
         return as_array(self.network.demographic_logit(streams.demographics)), events
 
 
-@denormals_flushed()
 def _sum_by_finding(attention: Attention, place: int, finding: Tensor, count: int) -> Tensor:
     """One sample's gamma_i alpha_ij and gamma_i alpha_ij (u_i + u_j), as [2, count, count]."""
     length = len(finding)

@@ -1,4 +1,5 @@
 import numpy as np
+import pyarrow as pa
 import pytest
 
 from pave_model import cross_validate, load_rounds
@@ -17,6 +18,13 @@ def trained_folder(stream_data, tmp_path_factory):
     folder = tmp_path_factory.mktemp("trained")
     cross_validate("pave", stream_data, SMALL, folder)
     return folder
+
+
+@pytest.fixture
+def set_cores():
+    before = pa.cpu_count()
+    yield pa.set_cpu_count
+    pa.set_cpu_count(before)
 
 
 @pytest.fixture

@@ -59,18 +59,26 @@ def test_the_test_fold_does_not_affect_the_model(stream_data, trained_folder, tm
         assert (tmp_path / name).read_bytes() == (trained_folder / name).read_bytes()
 
 
-def test_an_interrupted_run_resumes_to_the_same_files(stream_data, trained_folder, tmp_path):
+@pytest.mark.parametrize("count", [1, 2])
+def test_an_interrupted_run_resumes_to_the_same_files(
+    count, set_cores, stream_data, trained_folder, tmp_path
+):
+    set_cores(count)
+
     def interrupt(done, total):
-        if done == 25:
+        if done >= 20 * count + 5 and (tmp_path / "rounds/0").exists():
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
         cross_validate("pave", stream_data, SMALL, tmp_path, progress=interrupt)
-    (tmp_path / "rounds/.1.partial").mkdir()
-    (tmp_path / "rounds/.1.partial/weights.safetensors").write_text("cut off")
+    kept = (tmp_path / "rounds/0/model.json").stat().st_ino
+    (tmp_path / "rounds/.2.partial").mkdir()
+    (tmp_path / "rounds/.2.partial/weights.safetensors").write_text("cut off")
     steps = []
     cross_validate("pave", stream_data, SMALL, tmp_path, progress=lambda *step: steps.append(step))
-    assert sorted(set(steps)) == [(done, 60) for done in [0, *range(20, 61)]]
+    assert steps == sorted(steps) and (steps[0], steps[-1]) == ((0, 60), (60, 60))
+    assert len(set(steps)) <= 42  # the saved round's 20 epochs come as one step
+    assert (tmp_path / "rounds/0/model.json").stat().st_ino == kept
     assert contents(tmp_path) == contents(trained_folder)
 
 

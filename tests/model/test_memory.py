@@ -20,7 +20,8 @@ class LargestTensor(TorchDispatchMode):
 
 
 @pytest.mark.parametrize("codes", [2, 120])
-def test_a_10000_event_sample_trains_scores_and_is_explained_in_small_tensors(codes):
+def test_a_10000_event_sample_trains_scores_and_is_explained_in_small_tensors(codes, set_cores):
+    set_cores(1)  # the watch sees only its own thread
     data = cohort([10_000] + [10] * 63, codes=codes)
     settings = {"epochs": 1, "patience": None, "batch_size": 64, "learning_rate": 1e-3, "width": 16}
     with LargestTensor() as largest:
