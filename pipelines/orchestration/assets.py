@@ -12,6 +12,7 @@ from pipelines.orchestration.metadata import metadata_of
 from pipelines.orchestration.partitions import applies, partitions_by
 from pipelines.orchestration.runs import LAUNCHER_TAG
 from pipelines.planning.execution import ChecksFailedError, execute
+from pipelines.planning.graph import ASSETS
 from pipelines.planning.planner import Planner
 from pipelines.planning.step import Asset, Built, Step
 from pipelines.sources.base import Source
@@ -36,7 +37,7 @@ def define_asset(
     partitions = partitions_by(asset.by)
     spec = dg.AssetSpec(
         asset.name,
-        deps=asset.deps or source_tables(source),
+        deps=[_dependency(asset, ASSETS[name]) for name in asset.deps] or source_tables(source),
         group_name=asset.group,
         description=asset.description,
         partitions_def=partitions,
@@ -70,6 +71,12 @@ def define_asset(
         )
 
     return materialize
+
+
+def _dependency(asset: Asset, upstream: Asset) -> dg.AssetDep:
+    # Left to itself, Dagster would look for a task's key among the cohorts, and refuse backfills.
+    unrelated = asset.by and upstream.by and set(asset.by).isdisjoint(upstream.by)
+    return dg.AssetDep(upstream.name, partition_mapping=dg.AllPartitionMapping() if unrelated else None)
 
 
 def _nothing_to_build(step: Step, checks: Iterable[str]) -> dg.MaterializeResult[Any]:

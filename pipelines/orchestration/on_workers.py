@@ -3,7 +3,7 @@
 import time
 from collections import Counter
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from contextlib import closing
+from contextlib import closing, suppress
 from typing import NamedTuple
 
 import dagster as dg
@@ -15,7 +15,7 @@ from pipelines.orchestration.definitions import build_definitions, job_name
 from pipelines.orchestration.outcome import Outcome
 from pipelines.orchestration.partitions import partition_key
 from pipelines.orchestration.runs import QUIET, failures_of
-from pipelines.orchestration.workers import QUEUES, Fleet, celery_config
+from pipelines.orchestration.workers import QUEUES, REDIS_ERRORS, Fleet, celery_config
 from pipelines.planning.ordering import awaited
 from pipelines.planning.planner import Planner
 from pipelines.planning.step import Step
@@ -49,9 +49,12 @@ def build_steps(
         dispatcher = _Dispatcher(planner, outcome, instance, tags, pool)
         try:
             dispatcher.run(fleet)
+        except REDIS_ERRORS as error:
+            raise PaveError(f"Redis stopped answering: {error} Run again when it is back.") from error
         finally:
             while wait(dispatcher.running, timeout=0.2).not_done:
-                fleet.give_up()
+                with suppress(*REDIS_ERRORS):  # Without Redis, the runs fail by themselves.
+                    fleet.give_up()
             after_task_publish.disconnect(fleet.follow)
 
 
@@ -114,7 +117,11 @@ class _Dispatcher:
         job = dg.build_reconstructable_job(
             __name__,
             worker_job.__name__,
-            (str(study.folder), job_name(step.asset), queue),
+            reconstructable_kwargs={
+                "folder": str(study.folder),
+                "name": job_name(step.asset),
+                "queue": queue,
+            },
             reconstructor_working_directory=str(study.dagster_home),
         )
         key = partition_key(step)
@@ -139,4 +146,6 @@ class _Dispatcher:
             console.print(f"The worker that had {step} was lost. Trying again")
             self.waiting.insert(0, step)
         else:
-            self.outcome.failures[step] = f"{ATTEMPTS} workers were lost while building it. See their logs."
+            self.outcome.failures[step] = (
+                f"{ATTEMPTS} workers were lost while building it. Its runs in the UI say more."
+            )

@@ -50,7 +50,10 @@ def _serve(study: Study, instance: dg.DagsterInstance, port: int) -> None:
     location = {"module_name": "pipelines.definitions", "location_name": "pave"}
     workspace.write_text(json.dumps({"load_from": [{"python_module": location}]}))
     shared = ["--workspace", str(workspace), "--instance-ref", dg.serialize_value(instance.get_ref())]
-    commands = [["dagster_webserver", "--host", HOST, "--port", str(port)], ["dagster._daemon", "run"]]
+    commands = [
+        ["dagster_webserver", "--host", HOST, "--port", str(port)],
+        ["dagster._daemon", "run", "--log-level", "warning"],
+    ]
     with log_path.open("w") as log, ExitStack() as stack:
         services = [stack.enter_context(_service([*command, *shared], study, log)) for command in commands]
         stack.callback(_interrupt, services)

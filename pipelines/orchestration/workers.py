@@ -14,11 +14,13 @@ from celery.signals import worker_ready
 from dagster_celery.make_app import make_app
 from dagster_celery.tasks import create_task
 from kombu.exceptions import OperationalError
+from redis import RedisError
 
 from pipelines.errors import PaveError
 from pipelines.orchestration.settings import Workers
 
 QUEUES = ("cpu", "gpu")
+REDIS_ERRORS = (OperationalError, RedisError)
 
 
 def celery_config(workers: Workers) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """The record that each step leaves in the study: what it was built from, and what it wrote."""
 
+import glob
 import json
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -47,7 +48,8 @@ def write_stamp(study: Study, step: Step, stamp: Stamp, kind: str = "stamps") ->
 
 
 def stamped_steps(study: Study) -> list[Step]:
-    names = sorted(path.name.split("+") for path in (study.bookkeeping / "stamps").glob("[!.]*"))
+    folder = study.bookkeeping / "stamps"
+    names = sorted(name.split("+") for name in glob.glob("*", root_dir=folder))
     return [Step(asset, tuple(partition)) for asset, *partition in names]
 
 

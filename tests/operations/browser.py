@@ -11,6 +11,7 @@ from pathlib import Path
 from playwright.sync_api import sync_playwright
 
 from tests.operations.processes import PAVE, serving
+from tests.operations.results import small_demo
 
 
 @contextmanager
@@ -54,7 +55,7 @@ def photograph_lineage(page, target):
 def take_screenshot(target):
     with tempfile.TemporaryDirectory() as scratch:
         study = Path(scratch, "demo-study")
-        subprocess.run([*PAVE, "demo", study], check=True)
+        subprocess.run([*PAVE, *small_demo(study)], check=True)
         with serving([*PAVE, "ui", study], Path(scratch, "log")) as server:
             with browsing(server.url) as (page, _):
                 photograph_lineage(page, target)

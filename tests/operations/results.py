@@ -2,9 +2,11 @@
 
 import gzip
 
+from pipelines.demo import DATA_FOLDER
 from pipelines.files import read_table
 from pipelines.planning.planner import Planner
 from pipelines.study import Study
+from tests.studies import TINY
 
 
 def states(folder):
@@ -38,3 +40,10 @@ def assert_only_touches(changed, cohort):
     """But for the tables that compare its task's windows, and the report."""
     allowed = (f"cohorts/{cohort}/", f"hold_offs/{cohort.partition('-')[0]}", "report.html")
     assert [name for name in changed if not name.startswith(allowed)] == []
+
+
+def small_demo(folder):
+    """The arguments for a `pave demo` that is quick, since it keeps the settings that it finds."""
+    folder.mkdir()
+    (folder / "pave.toml").write_text(TINY.replace('"data"', f'"{DATA_FOLDER}"'))
+    return ["demo", folder, "--patients", "250"]

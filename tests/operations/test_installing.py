@@ -16,6 +16,7 @@ from packaging.utils import canonicalize_name
 from pipelines.planning.graph import ASSETS
 from tests.conftest import ROOT
 from tests.operations.processes import PATIENCE, serving
+from tests.operations.results import small_demo
 
 ENVIRONMENT = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
 
@@ -70,7 +71,7 @@ def test_the_demo_and_the_ui_work_from_a_wheel_and_from_a_git_url(repository, tm
     from_wheel = install(wheel, tmp_path / "from-wheel")
     from_git = install(f"git+{repository.as_uri()}", tmp_path / "from-git")
     study = tmp_path / "demo-study"
-    assert "SYNTHETIC" in run(from_wheel, "demo", "--patients", "600", cwd=tmp_path)
+    assert "SYNTHETIC" in run(from_wheel, *small_demo(study), cwd=tmp_path)
     # The same fingerprints, so the same code and SQL as in the wheel and the checkout.
     assert "up to date" in run(from_git, "demo", cwd=tmp_path)
     assert "Nothing to build" in run(

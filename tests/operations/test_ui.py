@@ -81,13 +81,14 @@ def test_it_serves_this_machine_alone_without_telemetry(ui, folder):
 
 
 def test_the_pages_show_the_lineage_the_tables_and_the_runs_of_the_command_line(ui):
-    with browsing(ui.url) as (page, _):
+    with browsing(ui.url) as (page, elsewhere):
         open_lineage(page)
         page.goto("/assets/warehouse")
         for text in (ASSETS["warehouse"].description, "available_time", "Row count"):
             page.get_by_text(text).first.wait_for()
         page.goto("/runs")
         page.get_by_text("mortality-4h|pave").first.wait_for()
+    assert elsewhere == []
 
 
 def test_a_real_tick_builds_what_is_stale(ui, folder):
@@ -129,6 +130,15 @@ def test_a_real_tick_skips_with_a_reason(ui):
     until(lambda: any(reason in ticks(ui, "refresh_what_is_stale") for reason in reasons), "a skipped tick")
 
 
+def test_materialize_all_is_accepted(ui):
+    query = """mutation($all:LaunchBackfillParams!){launchPartitionBackfill(backfillParams:$all)
+        {__typename ...on PythonError{message}}}"""
+    answer = ui.ask(
+        query, all={"assetSelection": [{"path": [name]} for name in ASSETS], "allPartitions": True}
+    )
+    assert answer["launchPartitionBackfill"] == {"__typename": "LaunchBackfillSuccess"}
+
+
 def test_ctrl_c_leaves_no_process_behind(ui):
     family = ui.process.children(recursive=True)
     ui.process.send_signal(signal.SIGINT)
@@ -148,6 +158,7 @@ def test_dagster_dev_works_from_a_checkout_and_finds_what_was_built(study, tmp_p
     for name in ("pyproject.toml", "dagster.yaml"):
         shutil.copy(ROOT / name, tmp_path)
     environment = {name: value for name, value in os.environ.items() if name != "DAGSTER_HOME"}
+    environment["HOME"] = str(tmp_path)
     command = [sys.executable, "-m", "dagster", "dev"]
     with serving(
         command, tmp_path / "log", cwd=tmp_path, env=environment | {"PAVE_STUDY": str(study)}
@@ -156,3 +167,4 @@ def test_dagster_dev_works_from_a_checkout_and_finds_what_was_built(study, tmp_p
         query = """{assetNodeOrError(assetKey:{path:["trained_model"]})
             {...on AssetNode{assetMaterializations{partition}}}}"""
         until(lambda: len(dev.ask(query)["assetNodeOrError"]["assetMaterializations"]) == 2, "both models")
+        assert "telemetry:\n  enabled: false" in dev.ask("{instance{info}}")["instance"]["info"]

@@ -10,7 +10,7 @@ import dagster as dg
 import pytest
 
 from pipelines.orchestration.instance import open_instance
-from pipelines.planning.locks import is_held
+from pipelines.planning.locks import exclusively, is_held
 from pipelines.study import Study
 from tests.operations.processes import PATIENCE, PAVE, free_port, kill_tree, started, until
 from tests.operations.results import add_settings, assert_same_tables, not_fresh
@@ -132,6 +132,22 @@ def test_two_workers_share_a_study_which_survives_the_loss_of_one(shared, built_
     assert {("event_streams", True), ("trained_model", True), ("report", True)} <= set(
         taken[f"cpu-{cpu.pid}"]
     )
+
+
+def test_ctrl_c_leaves_no_run_open(shared, tmp_path):
+    (shared / "labels/mortality.parquet").unlink()
+    with (
+        exclusively(shared / ".pave/locks/labels+mortality", "the step, so that it cannot finish"),
+        started([*PAVE, "worker", shared], tmp_path / "worker"),
+    ):
+        until(lambda: "Taking steps" in (tmp_path / "worker").read_text(), "the worker")
+        with started([*PAVE, "run", shared], tmp_path / "run") as run:
+            until(lambda: "Waiting for another run" in (tmp_path / "worker").read_text(), "the step")
+            run.send_signal(signal.SIGINT)
+            assert run.wait(PATIENCE) == 130
+    assert "Traceback" not in (tmp_path / "run").read_text()
+    with open_instance(Study.open(shared)) as instance:
+        assert instance.get_runs(limit=1)[0].is_failure
 
 
 def test_a_run_without_workers_or_servers_says_so(shared, monkeypatch):
