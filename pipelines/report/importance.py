@@ -1,4 +1,4 @@
-"""Which variables a cohort's models rely on, and whether their explanations tell the truth."""
+"""Which variables a cohort's models rely on."""
 
 import polars as pl
 
@@ -11,7 +11,6 @@ from pipelines.report.blocks import (
     Table,
     cross_table,
     number,
-    yes_or_no,
 )
 from pipelines.report.charts import (
     BLUE,
@@ -24,29 +23,19 @@ from pipelines.report.charts import (
     category,
     chart_of,
     layer,
-    lines,
-    styles_of,
 )
+from pipelines.report.faithfulness import faithfulness_blocks
 from pipelines.report.results import MODEL_TITLES, SMALLEST_GROUP, Results, model_title
 
-DRAWN_VARIABLES, LISTED_VARIABLES, LISTED_PAIRS = 12, 30, 20
-METHODS = {
-    "shapley": "Shapley values",
-    "rate": "Attention rates",
-    "effect": "Signed effects",
-    "events": "Event contributions",
-    "attention": "Attention weights",
-    "trees": "Tree importances",
-    "random": "Random order",
-}
+DRAWN_VARIABLES, LISTED_VARIABLES = 12, 30
 _READINGS = {"Lowest": BLUE, "Low": "#7fb8d8", "Middle": "#b5b5b5", "High": "#eaae7f", "Highest": RED}
 
 
-def importances(cohort: Results, model: str) -> pl.DataFrame:
-    """Over all the explained samples, less the variables that only a few of them have."""
-    table = cohort.model_table(model, "shapley_importance").filter(group="all")
+def importances(cohort: Results, model: str, by_class: bool = False) -> pl.DataFrame:
+    """Over all the explained samples or those of each class, less the variables that only a few of them have."""
+    table = cohort.model_table(model, "shapley_importance").filter((pl.col("group") != "all") == by_class)
     table = table.filter(pl.col("measured") >= pl.col("samples").clip(2, SMALLEST_GROUP))
-    return table.drop("group").with_columns(title=cohort.variable_title())
+    return table.with_columns(title=cohort.variable_title())
 
 
 def importance_chart(table: pl.DataFrame, unit: str) -> Chart | None:
@@ -93,9 +82,31 @@ def importance_section(cohort: Results) -> Section:
         text,
         *figures,
         Section("Importance in every model", [numbers], folded=True),
-        Section("Do the explanations tell the truth?", _faithfulness(cohort), folded=True),
+        Section("Importance for each class", [_by_class(cohort, list(tables))], folded=True),
+        Section(
+            "Do the explanations tell the truth?",
+            faithfulness_blocks(cohort, everything["variable"].to_list()),
+            folded=True,
+        ),
     ]
     return Section("Which variables matter", blocks)
+
+
+def _by_class(cohort: Results, models: list[str]) -> Table:
+    data = pl.concat(
+        importances(cohort, m, by_class=True).select(pl.lit(m).alias("model"), pl.all()) for m in models
+    )
+    shown = data.filter(pl.col("model").is_in(cohort.drawn)).group_by("model", "group", maintain_order=True)
+    leading = shown.agg(pl.first("samples"), pl.col("title").head(3).str.join("; ")).with_columns(
+        model_title()
+    )
+    columns: dict[str, Column] = {
+        "Model": "model",
+        "Class": "group",
+        "Samples": number("samples"),
+        "Leading variables": "title",
+    }
+    return Table("Shapley importance by recorded class", data, columns, shown=leading.to_dicts())
 
 
 def _summary(cohort: Results, model: str, ranked: pl.DataFrame) -> Figure | None:
@@ -141,58 +152,3 @@ def _summary(cohort: Results, model: str, ranked: pl.DataFrame) -> Figure | None
         layer("circle", {"x": x, **shared}, size=30, opacity=1),
     ]
     return Figure(caption, chart_of(data, layers, 22 * data["name"].n_unique(), WIDER), note)
-
-
-def _faithfulness(cohort: Results) -> list[Block]:
-    tests, curves, agreement = (
-        cohort.table("faithfulness", f"faithfulness/{name}.parquet")
-        for name in ("faithfulness", "deletion_curves", "agreement")
-    )
-    if tests is None or curves is None or tests["samples"][0] < 2:
-        return []
-    figures: list[Block] = []
-    styles = styles_of(list(METHODS.values())[:-1], [METHODS["random"]])
-    for rows in curves.filter(pl.col("model").is_in(cohort.drawn), test="size").partition_by("model"):
-        data = rows.select(series=pl.col("method").replace(METHODS), x="deleted", y="change")
-        axes = amount("x", "Share of variables deleted"), amount("y", f"Change in output ({cohort.unit})")
-        figures.append(Figure(f"Deletion: {MODEL_TITLES[rows['model'][0]]}", lines(data, *axes, styles)))
-    columns: dict[str, Column] = {
-        "Model": "model",
-        "Explanation": "method",
-        "Deleted first": "test",
-        "Area": number("area", ".3f"),
-        "At random": number("random_area", ".3f"),
-        "Error of the gap": number("gain_error", ".3f"),
-        "Beats random": yes_or_no("beats_random"),
-    }
-    words = model_title(), pl.col("method").replace(METHODS)
-    shown = tests.with_columns(
-        *words, pl.col("test").replace({"size": "Largest", "direction": "Most positive"})
-    )
-    blocks: list[Block] = [
-        "If an explanation is faithful, deleting the variables that it ranks highest moves the output faster "
-        "than deleting them at random.",
-        Grid(figures),
-        Table("Area under the deletion curve", tests, columns, shown=shown.to_dicts()),
-    ]
-    return [*blocks, None if agreement is None else _agreement(agreement)]
-
-
-def _agreement(agreement: pl.DataFrame) -> Table:
-    def named(side: str) -> pl.Expr:
-        return pl.format("{}\n{}", model_title(f"{side}model"), pl.col(f"{side}method").replace(METHODS))
-
-    # A model against itself first, then against the trees.
-    order = pl.col("model") != pl.col("other_model"), pl.col("other_method") != "trees"
-    shown = agreement.sort(*order, maintain_order=True).head(LISTED_PAIRS)
-    columns: dict[str, Column] = {
-        "This": "one",
-        "Against": "other",
-        "Rank correlation": number("spearman", "+.2f"),
-        "Top variables shared": number("top_overlap", ".0%"),
-        "Within a sample": number("local_spearman", "+.2f"),
-    }
-    rows = shown.with_columns(one=named(""), other=named("other_")).to_dicts()
-    return Table(
-        "Agreement on the order of variables", agreement, columns, "The download has every pair.", rows
-    )

@@ -23,7 +23,8 @@ ALONE = "(single findings)"
 
 _INTRODUCTION = (
     "A pattern is a finding or a pair of findings. Its effect is what it adds to the log-odds of the average "
-    "case, and its rate is its share of the model's attention. A warning sign is abnormal, commoner in cases, "
+    "case, and its rate is its share of the model's attention (for PAVE+, of the absolute effects). "
+    "A warning sign is abnormal, commoner in cases, "
     "raises their score more than the controls' beyond chance, and does so in most rounds. "
     "These are associations that a model uses, not causes."
 )
@@ -52,7 +53,7 @@ def _blocks(cohort: Results, model: str) -> list[Block]:
     )
     maps = [
         Figure("Effect in cases, by pair of variables", _map(cohort, patterns, "effect", "Log-odds")),
-        Figure("Rate in cases, by pair of variables", _map(cohort, patterns, "rate", "Share of attention")),
+        Figure("Rate in cases, by pair of variables", _map(cohort, patterns, "rate", "Rate")),
     ]
     return [
         _table(cohort, caption, by_effect, "effect_rank"),

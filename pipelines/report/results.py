@@ -148,7 +148,10 @@ class Results:
     def timing(self) -> str:
         key = self.key
         if key.sampler == "windows":
-            return f"from {self.about['window_hours'] * 3600:.0f} s of signals"
+            return (
+                f"from {self.about['window_hours'] * 3600:.0f} s of signals"
+                + ", split by rows" * self.splits_rows
+            )
         words = f"judged {key.hours} h after entry" if key.sampler == "landmark" else f"{key.hours} h ahead"
         words += f", within {key.horizon} h" if key.horizon else ""
         return words + (f", from {key.observed} h of data" if "-obs" in key.text else "")
@@ -169,7 +172,9 @@ class Results:
 
     def pattern_title(self, row: Row) -> str:
         first, second = (
-            f"{self.variable_titles.get(variable, variable)} {row[f'{side}_range']}" if variable else None
+            f"{self.variable_titles.get(variable) or plain(variable)} {row[f'{side}_range']}"
+            if variable
+            else None
             for side in (("second", "first") if _leads_with_normal(row) else ("first", "second"))
             for variable in [row[f"{side}_variable"]]
         )

@@ -62,7 +62,7 @@ def _legend(stay: ExplainedStay, clock: Clock, has_stars: bool) -> Legend:
         (
             _GLYPHS[letter],
             PATTERN_MARKS[letter][0],
-            f"{letter}: {stay.cohort.pattern_title(row)} ({row['effect']:+.2f})",
+            f"{letter}: {stay.cohort.pattern_title(row)} ({row['effect']:+.2g})",
         )
         for row in patterns
         for letter in [row["letter"]]
