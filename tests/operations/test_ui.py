@@ -158,7 +158,7 @@ def test_dagster_dev_works_from_a_checkout_and_finds_what_was_built(study, tmp_p
     for name in ("pyproject.toml", "dagster.yaml"):
         shutil.copy(ROOT / name, tmp_path)
     environment = {name: value for name, value in os.environ.items() if name != "DAGSTER_HOME"}
-    environment["HOME"] = str(tmp_path)
+    environment["DAGSTER_DISABLE_TELEMETRY"] = "1"
     command = [sys.executable, "-m", "dagster", "dev"]
     with serving(
         command, tmp_path / "log", cwd=tmp_path, env=environment | {"PAVE_STUDY": str(study)}
