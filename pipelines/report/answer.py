@@ -4,7 +4,7 @@ import polars as pl
 
 from pipelines.report.blocks import Block, Card, Row, Section, counted, span, written
 from pipelines.report.importance import importances
-from pipelines.report.patterns import ranked_patterns
+from pipelines.report.patterns import leading_signs
 from pipelines.report.performance import paired_gains
 from pipelines.report.replay import QUOTED_THRESHOLD, replay_table
 from pipelines.report.results import DRAWN_MODELS, METRIC_TITLES, MODEL_TITLES, SHORTCUTS, Results
@@ -157,12 +157,14 @@ def _how_early(cohort: Results) -> list[str]:
 
 def _from_what(cohort: Results) -> list[str]:
     sentences = []
-    for model in cohort.models("pattern_contributions")[:1]:
-        signs = ranked_patterns(cohort, model).filter("warning").sort("effect_rank").head(3)
-        if signs.height:
-            leading = "; ".join(map(cohort.pattern_title, signs.to_dicts()))
-            return [f"Leading warning signs of {MODEL_TITLES[model]}: {leading}."]
-        sentences.append(f"No pattern of {MODEL_TITLES[model]} passed the tests for a warning sign.")
+    for model in cohort.models("pattern_contributions"):
+        if model in cohort.drawn:
+            signs = "; ".join(leading_signs(cohort, model)[:3])
+            sentences.append(
+                f"Warning signs of {MODEL_TITLES[model]}: {signs}."
+                if signs
+                else f"None of the strongest patterns of {MODEL_TITLES[model]} passed the tests for a warning sign."
+            )
     for model in cohort.models("shapley_values")[:1]:
         if names := importances(cohort, model).filter(pl.col("importance") > 0)["title"].head(3).to_list():
             sentences.append(f"{MODEL_TITLES[model]} relied most on: {'; '.join(names)}.")

@@ -135,6 +135,7 @@ def heat_map(
         "symbolType": "square",
         "direction": "horizontal",
         "tickCount": 4,
+        "columns": 4,
         "titleLimit": 300,
     }
     encoding = {

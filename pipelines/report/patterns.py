@@ -34,9 +34,15 @@ def ranked_patterns(cohort: Results, model: str) -> pl.DataFrame:
     return cohort.model_table(model, "patterns").filter(pl.col("cases") >= SMALLEST_GROUP)
 
 
+def leading_signs(cohort: Results, model: str) -> list[str]:
+    """The warning signs among the largest effects. One further down may be reliable, but hardly counts."""
+    leading = ranked_patterns(cohort, model).sort("effect_rank").head(SHOWN).filter("warning")
+    return list(map(cohort.pattern_title, leading.to_dicts()))
+
+
 def patterns_section(cohort: Results) -> Section:
     models = cohort.models("pattern_contributions")
-    parts = [Section(MODEL_TITLES[m], _blocks(cohort, m), folded=place > 0) for place, m in enumerate(models)]
+    parts = [Section(MODEL_TITLES[m], _blocks(cohort, m), folded=m not in cohort.drawn) for m in models]
     return Section("Which patterns announce it", [_INTRODUCTION, *parts] if models else [])
 
 
@@ -44,19 +50,12 @@ def _blocks(cohort: Results, model: str) -> list[Block]:
     patterns = ranked_patterns(cohort, model)
     if patterns.is_empty():
         return [f"No pattern was seen in {SMALLEST_GROUP} or more cases."]
-    signs = patterns["warning"].sum()
-    by_effect = patterns.sort(~pl.col("warning"), "effect_rank")
-    caption = (
-        f"Warning signs first ({signs:,} found), then by effect"
-        if signs
-        else "By effect; none is a warning sign"
-    )
     maps = [
         Figure("Effect in cases, by pair of variables", _map(cohort, patterns, "effect", "Log-odds")),
         Figure("Rate in cases, by pair of variables", _map(cohort, patterns, "rate", "Rate")),
     ]
     return [
-        _table(cohort, caption, by_effect, "effect_rank"),
+        _table(cohort, "By effect", patterns.sort("effect_rank"), "effect_rank"),
         Grid(maps if model in cohort.drawn else []),
         Section("The paper's ranking, by rate", [_table(cohort, "By rate", patterns, "rank")], folded=True),
     ]
@@ -75,6 +74,7 @@ def _table(cohort: Results, caption: str, patterns: pl.DataFrame, rank: str) -> 
         "Rate": number("rate", ".2%"),
         "In cases": number("case_share", ".0%"),
         "In controls": number("control_share", ".0%"),
+        "Rounds agreeing": number("rounds_raising", ".0%"),
         "Rank\nin the rounds": lambda row: (
             f"{row[rank]:,}\n{span(row[f'{rank}_best'], row[f'{rank}_worst'], ',d')}"
         ),

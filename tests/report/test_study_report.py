@@ -89,6 +89,15 @@ def test_a_best_model_is_said_to_be_picked_after_testing(study, no_charts):
     assert "Of 4 models, Random forest scored best. It was picked after testing" in text
 
 
+@pytest.mark.parametrize(("rank", "is_quoted"), [(3, True), (40, False)])
+def test_a_warning_sign_leads_only_if_its_effect_does(study, no_charts, rank, is_quoted):
+    rewrite(
+        study / "cohorts" / COHORT / "models/pave/patterns.parquet",
+        lambda table: table.with_columns(cases=pl.lit(9), warning=pl.col("effect_rank") == rank),
+    )
+    assert ("Warning signs of PAVE:" in words(report_of(study, in_cohort))) == is_quoted
+
+
 def test_figures_of_a_few_patients_are_withheld_from_the_page_and_its_downloads(study, no_charts):
     folder, is_case = study / "cohorts" / COHORT, pl.col("group") == "case"
 
