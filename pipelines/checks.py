@@ -7,6 +7,7 @@ from pathlib import Path
 import pandera.polars as pa
 import polars as pl
 import pyarrow.parquet as pq
+from duckdb import DuckDBPyConnection
 from pandera.errors import SchemaErrors
 
 from pipelines.cohorts.settings import Matching
@@ -20,6 +21,17 @@ def batches_of(path: Path) -> Iterator[pl.DataFrame]:
     with pq.ParquetFile(path) as file:
         yield pl.DataFrame(file.schema_arrow.empty_table())
         yield from map(pl.DataFrame, file.iter_batches(BATCH_ROWS))
+
+
+def doubtful_rows(connection: DuckDBPyConnection, schema: pa.DataFrameSchema) -> Iterator[pl.DataFrame]:
+    """The rows of a schema's table that could break it. A typed column with no rule on its values needs a null."""
+    doubts = [
+        "true" if column.checks or column.unique else f"{name} IS NULL AND {not column.nullable}"
+        for name, column in schema.columns.items()
+    ]
+    rows = connection.sql(f"FROM {schema.name} WHERE {' OR '.join(doubts)}")
+    yield rows.limit(0).pl()
+    yield from map(pl.DataFrame, rows.to_arrow_reader(BATCH_ROWS))
 
 
 def columns_of(path: Path) -> dict[str, str]:

@@ -1,9 +1,7 @@
 """Source files to warehouse.duckdb."""
 
-import polars as pl
-
 from pipelines import schemas
-from pipelines.checks import BATCH_ROWS, check_schemas
+from pipelines.checks import check_schemas, doubtful_rows
 from pipelines.concepts import load_concepts
 from pipelines.database import connect
 from pipelines.planning.step import Built, Work
@@ -18,7 +16,7 @@ def build(work: Work) -> Built:
         stays = connection.sql("FROM stays").pl()
         [(events,)] = connection.sql("SELECT count(*) FROM events").fetchall()
         columns = {name: kind for name, kind, *_ in connection.sql("DESCRIBE events").fetchall()}
-        batches = map(pl.DataFrame, connection.sql("FROM events").to_arrow_reader(BATCH_ROWS))
+        batches = doubtful_rows(connection, schemas.EVENTS)
         problem = check_schemas((schemas.STAYS, [stays]), (schemas.EVENTS, batches))
     summary = {"rows": events, "stays": stays.height, "patients": stays["subject_id"].n_unique()}
     return Built(summary, columns, {"schema": problem})

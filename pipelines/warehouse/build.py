@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+from duckdb import DuckDBPyConnection
+
 from pipelines.concepts import Concept
 from pipelines.database import connect
 from pipelines.errors import PaveError
@@ -10,17 +12,11 @@ from pipelines.resources import sql_text
 from pipelines.sources.base import Source
 from pipelines.warehouse.variables import add_concepts, check_variable_count
 
+SLICE_ROWS = 1_000_000
+
 
 def build_warehouse(source: Source, target: Path, concepts: list[Concept]) -> None:
     """Write a new DuckDB file at `target`. After an error, what is there must not be published."""
-    cleaning = [
-        sql_text("warehouse/linking.sql"),
-        sql_text("warehouse/checked.sql"),
-        sql_text("warehouse/events.sql"),
-        sql_text("warehouse/stays.sql"),
-        sql_text("warehouse/code_status.sql"),
-        sql_text("warehouse/quality.sql"),
-    ]
     with connect(target, read_only=False) as connection:
         connection.execute(sql_text("warehouse/tables.sql"))
         connection.execute(sql_text("warehouse/staging.sql"))
@@ -31,9 +27,21 @@ def build_warehouse(source: Source, target: Path, concepts: list[Concept]) -> No
             raise PaveError(f"The files in {source.path} hold no ICU stays.")
         check_variable_count(connection.sql("SELECT count(*) FROM concepts").fetchall()[0][0], source.path)
 
-        with progress_bar("Cleaning") as advance:
-            for done, statements in enumerate(cleaning):
-                advance(done, len(cleaning))
-                connection.execute(statements)
+        _clean(connection)
         # Closing would do this too, but would keep quiet about a full disk.
         connection.execute("CHECKPOINT warehouse")
+
+
+def _clean(connection: DuckDBPyConnection) -> None:
+    with progress_bar("Cleaning") as advance:
+        advance(0, 1)
+        connection.execute(f"SET VARIABLE slice_rows = {SLICE_ROWS}")
+        for name in ("warehouse/linking.sql", "warehouse/checked.sql", "warehouse/slices.sql"):
+            connection.execute(sql_text(name))
+        slices = connection.sql("FROM slices ORDER BY first_stay").fetchall()
+        for done, (first, last) in enumerate(slices):
+            advance(done, len(slices))
+            connection.execute(f"SET VARIABLE first_stay = {first}; SET VARIABLE last_stay = {last}")
+            connection.execute(sql_text("warehouse/events.sql"))
+        for name in ("warehouse/stays.sql", "warehouse/code_status.sql", "warehouse/quality.sql"):
+            connection.execute(sql_text(name))

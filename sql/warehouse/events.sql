@@ -1,6 +1,7 @@
+-- The events of the stays from first_stay to last_stay, both included.
 -- Several values of one variable at one time become their median, available when the last of them was.
 -- median() keeps every value in memory, so it sees only the rare groups of three or more.
-CREATE TEMP TABLE merged AS
+CREATE OR REPLACE TEMP TABLE merged AS
 SELECT
     stay_key,
     time,
@@ -9,14 +10,14 @@ SELECT
     (min(value) + max(value)) / 2 AS midpoint,
     count(value)::INTEGER AS readings
 FROM checked
-WHERE dropped_by IS NULL
+WHERE dropped_by IS NULL AND stay_key BETWEEN getvariable('first_stay') AND getvariable('last_stay')
 GROUP BY stay_key, time, variable_key;
 
-CREATE TEMP TABLE medians AS
+CREATE OR REPLACE TEMP TABLE medians AS
 SELECT stay_key, time, variable_key, median(value) AS median
 FROM checked
 SEMI JOIN (FROM merged WHERE readings > 2) USING (stay_key, time, variable_key)
-WHERE dropped_by IS NULL
+WHERE dropped_by IS NULL AND stay_key BETWEEN getvariable('first_stay') AND getvariable('last_stay')
 GROUP BY stay_key, time, variable_key;
 
 INSERT INTO events
@@ -34,8 +35,4 @@ JOIN (SELECT *, row_number() OVER (ORDER BY variable)::INTEGER AS place FROM con
     USING (variable_key)
 ORDER BY stay_key, time, concepts.place;
 
-INSERT INTO variables
-SELECT variable, title, unit, normal_low, normal_high, is_vital
-FROM concepts
-WHERE variable_key IN (SELECT DISTINCT variable_key FROM merged)
-ORDER BY variable;
+INSERT INTO kept_in_slices SELECT variable_key, count(*) FROM merged GROUP BY variable_key;

@@ -1,3 +1,9 @@
+INSERT INTO variables
+SELECT variable, title, unit, normal_low, normal_high, is_vital
+FROM concepts
+SEMI JOIN kept_in_slices USING (variable_key)
+ORDER BY variable;
+
 -- What each cleaning rule did to each variable. A dropped row counts under the first rule that drops it.
 INSERT INTO quality
 WITH fates AS MATERIALIZED (
@@ -5,7 +11,7 @@ WITH fates AS MATERIALIZED (
 ),
 
 kept AS MATERIALIZED (
-    SELECT variable_key, count(*) AS rows FROM merged GROUP BY ALL
+    SELECT variable_key, sum(rows) AS rows FROM kept_in_slices GROUP BY ALL
 ),
 
 counts (variable_key, rule, effect, rows) AS (

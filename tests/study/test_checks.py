@@ -43,6 +43,23 @@ def test_schema(samples, spoil, column):
     assert f"samples.{column} " in checks.check_schemas((schemas.SAMPLES, [spoil(samples)]))
 
 
+@pytest.mark.parametrize(
+    ("schema", "spoiled", "broken"),
+    [
+        (schemas.EVENTS, "NULL::DOUBLE AS value", None),
+        (schemas.EVENTS, "if(variable = 'lactate', NULL, time) AS time", "events.time"),
+        (schemas.EVENTS, "stay_id::BIGINT AS stay_id", "events.stay_id"),
+        (schemas.STAYS, "age + 100 AS age", "stays.age"),
+    ],
+)
+def test_schema_of_a_warehouse_table(built_study, schema, spoiled, broken):
+    with connect(built_study / "warehouse.duckdb") as connection:
+        name = schema.name
+        connection.execute(f"CREATE TEMP VIEW {name} AS SELECT * REPLACE ({spoiled}) FROM warehouse.{name}")
+        problem = checks.check_schemas((schema, checks.doubtful_rows(connection, schema)))
+    assert (problem and problem.split()[0]) == broken
+
+
 @pytest.mark.parametrize("column", ["time", "available_time"])
 def test_no_future_events(cohort, samples, tmp_path, column):
     events = read_table(cohort / "events.parquet")

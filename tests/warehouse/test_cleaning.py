@@ -172,6 +172,13 @@ def test_only_variables_with_events_are_listed(warehouse):
     assert listed == query(warehouse, "SELECT DISTINCT variable FROM events ORDER BY variable")
 
 
+def test_slices_of_any_size_give_the_same_tables_in_the_same_order(warehouse, tmp_path, monkeypatch):
+    monkeypatch.setattr("pipelines.warehouse.build.SLICE_ROWS", 7)
+    sliced = warehouse_from(FILES.write(tmp_path / "mimic"))
+    for table in ("events", "variables", "quality"):
+        assert query(sliced, f"FROM {table}") == query(warehouse, f"FROM {table}")
+
+
 def test_each_rule_counts_its_rows(tmp_path):
     files = MimicFiles()
     stay = files.stay().chart(1, item.CELSIUS, 37).chart(1, item.FAHRENHEIT, 99).chart(2, item.CELSIUS, 3)
