@@ -1,5 +1,7 @@
 """The `pave` command. Each subcommand imports what it needs, so that --help is instant."""
 
+import atexit
+import gc
 import os
 import sys
 
@@ -29,6 +31,9 @@ for command in (
 
 def main() -> None:
     os.umask(0o077)
+    # Looking for garbage among the libraries' objects, on import and at exit, took nearly half of start-up.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     try:
         app()
     except (PaveError, ModelError, OSError) as error:
