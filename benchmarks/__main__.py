@@ -18,6 +18,7 @@ GROUPS = {
     "model": "benchmarks.model:rows",
     "explanations": "benchmarks.explanations:rows",
     "gpu": "benchmarks.model:gpu_rows",
+    "others": "benchmarks.others:rows",
 }
 HEADINGS = ["Path", "Time", "Peak memory", "Baseline", "Its time", "Its memory", "Times faster", "Target"]
 

@@ -1,11 +1,10 @@
-"""PAVE's explanations beside the usual ways to get them: `python -m benchmarks.explanations`.
+"""PAVE's explanations beside the usual ways to get them: `python -m benchmarks explanations`.
 
 Shapley values are timed against `shap.KernelExplainer` on the literal and on the folded model,
 and pattern contributions against the literal equations. Each pair must give the same figures.
 """
 
-import argparse
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -13,8 +12,10 @@ import shap
 import torch
 
 from benchmarks.literal import LiteralPave
-from benchmarks.model import random_cohort, seconds
+from benchmarks.measure import Options, Row, Usage, median_of, run_here
+from benchmarks.model import random_cohort
 from pave_model.data import Dataset
+from pave_model.devices import denormals_flushed
 from pave_model.explain.masks import rescored
 from pave_model.explain.shapley import shapley_values
 from pave_model.findings import findings_of
@@ -22,7 +23,6 @@ from pave_model.networks import as_array
 from pave_model.pave.model import Pave
 from pave_model.registry import effective_settings
 from pave_model.settings import Training
-from pave_model.training import denormals_flushed
 
 
 class LiteralModel(Pave):
@@ -82,44 +82,29 @@ def folded_rates(model: Pave, data: Dataset) -> np.ndarray:
 
 def per_sample(
     explain: Callable[[Pave, Dataset], np.ndarray], model: Pave, data: Dataset, repeats: int
-) -> tuple[float, np.ndarray]:
-    """Seconds a sample, and the result."""
-    results = []
-    return seconds(lambda: results.append(explain(model, data)), repeats) / len(data), results[-1]
+) -> Usage:
+    """The time for one sample, with the result for all."""
+    explain(model, data.take(slice(1)))
+    usage = median_of(repeats, lambda: run_here(explain, model, data))
+    return replace(usage.scaled(1 / len(data)), result=usage.result)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--variables", type=int, default=8, help="up to 11, so that both sides are exact")
-    parser.add_argument("--events", type=int, default=400)
-    parser.add_argument("--device", default="cpu")
-    parser.add_argument("--quick", action="store_true", help="one repeat on fewer samples")
-    options = parser.parse_args()
-    slow_samples, repeats = (1, 1) if options.quick else (2, 3)
-    data = random_cohort(64, options.events, options.variables, boolean=False)
-    model = Pave.fit(data, data, effective_settings("pave", Training(epochs=5)), device=options.device)
+def rows(options: Options) -> Iterator[Row]:
+    events, slow_samples, repeats = (16, 1, 1) if options.quick else (400, 2, 3)
+    # With up to 11 variables, both sides' Shapley values are exact.
+    data = random_cohort(64, events, variables=8, boolean=False)
+    model = Pave.fit(data, data, effective_settings("pave", Training(epochs=5)), device="cpu")
     literal = LiteralModel.of(model)
 
-    # KernelExplainer takes a sample at a time, so a few of them give its rate.
-    few, several = data.take(slice(slow_samples)), data.take(slice(8 * slow_samples))
+    def compared(what: str, ours: Usage, baseline: str, theirs: Usage, target: str = "") -> Row:
+        np.testing.assert_allclose(ours.result[: len(theirs.result)], theirs.result, atol=1e-4)
+        return Row(f"{what} of a sample, 8 variables x {events} events", ours, baseline, theirs, target)
+
+    rates = per_sample(folded_rates, model, data, 5 * repeats)
+    theirs = per_sample(literal_rates, literal, data, repeats)
+    yield compared("Pattern contributions", rates, "The literal equations", theirs, "30")
     shapley = per_sample(grouped_shapley, model, data, 5 * repeats)
-    comparisons = {
-        "Shapley, KernelExplainer on literal": (per_sample(kernel_shap, literal, few, repeats), shapley),
-        "Shapley, KernelExplainer on folded": (per_sample(kernel_shap, model, several, repeats), shapley),
-        "patterns, literal equations": (
-            per_sample(literal_rates, literal, data, repeats),
-            per_sample(folded_rates, model, data, 5 * repeats),
-        ),
-    }
-    print(
-        f"{options.variables} variables, {options.events} events, width 512, {options.device}, "
-        f"{torch.get_num_threads()} threads; times are per sample"
-    )
-    for name, ((slow, expected), (fast, found)) in comparisons.items():
-        gap = np.abs(found[: len(expected)] - expected).max()
-        times = f"{slow * 1e3:8.1f} ms   ours {fast * 1e3:.2f} ms   {slow / fast:.0f}x"
-        print(f"{name:36} {times}   largest difference {gap:.0e}")
-
-
-if __name__ == "__main__":
-    main()
+    # KernelExplainer takes a sample at a time, so a few of them give its rate.
+    for form, scorer, samples in (("literal", literal, slow_samples), ("folded", model, 8 * slow_samples)):
+        theirs = per_sample(kernel_shap, scorer, data.take(slice(samples)), 1)
+        yield compared("Shapley values", shapley, f"shap's KernelExplainer on the {form} model", theirs)

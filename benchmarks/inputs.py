@@ -1,21 +1,21 @@
 """The benchmarks' input files. Each set is written once, and kept in the scratch folder."""
 
-import shutil
 import tarfile
-from itertools import islice
 from pathlib import Path
 
 import polars as pl
 from isal.igzip import IGzipFile
 
 from benchmarks.measure import Options, Unmeasured
-from pipelines.sources.mimic3 import Mimic3
+from pipelines.database import connect
+from pipelines.sources import source_class
 from pipelines.synthetic.mimic3 import write_mimic3
 
 # These give MIMIC-III's 60,000 stays and 330 million chart rows.
 FULL_SIZE_PATIENTS = 46_900
 IRRELEVANT_SHARE = 0.884
-QUICK_RECORDS = 50
+FEW_RECORDS = 300
+ID_STEPS = {3: 1_000_000, 4: 100_000_000}
 
 
 def open_set(options: Options, name: str) -> Path:
@@ -31,29 +31,50 @@ def synthetic_mimic3(options: Options, patients: int) -> Path:
     )
 
 
-def replicated_demo(options: Options, copies: int) -> Path:
-    """MIMIC-III's demo several times over, each time under new ids."""
-    demo = open_set(options, "mimic3-demo")
+def replicated_demo(options: Options, release: int, copies: int) -> Path:
+    """A MIMIC demo several times over, each time under new ids."""
+    kind = f"mimic{release}"
+    demo = open_set(options, f"{kind}-demo")
 
     def write(folder: Path) -> None:
-        for table in Mimic3.tables:
-            rows = pl.read_csv(demo / f"{table}.csv.gz", infer_schema=False)
-            ids = pl.col("^(row|subject|hadm|icustay)_id$").cast(pl.Int64)
-            with IGzipFile(folder / f"{table}.csv.gz", "wb", 3) as file:
+        for path in source_class(kind)(kind=kind, path=demo).files():
+            rows = pl.read_csv(path, infer_schema=False, glob=False)
+            ids = pl.col("^(row|subject|hadm|icustay|stay)_id$").cast(pl.Int64)
+            target = folder / path.relative_to(demo)
+            target.parent.mkdir(exist_ok=True)
+            with IGzipFile(target, "wb", 3) as file:
                 for copy in range(copies):
-                    text = rows.with_columns(ids + copy * 1_000_000).write_csv(include_header=copy == 0)
+                    text = rows.with_columns(ids + copy * ID_STEPS[release]).write_csv(
+                        include_header=copy == 0
+                    )
                     file.write(text.encode())
 
-    return options.cached(f"demo-{copies}", write)
+    return options.cached(f"{kind}-demo-{copies}", write)
 
 
-def challenge(options: Options, year: int) -> Path:
-    """A PhysioNet challenge's archive, unpacked."""
-    archive = open_set(options, f"physionet{year}.tar.xz")
+def challenge(options: Options, year: int, small: bool = False) -> Path:
+    """A PhysioNet challenge's archive, unpacked: all of it, or its first records."""
+    archive, small = open_set(options, f"physionet{year}.tar.xz"), small or options.quick
 
     def write(folder: Path) -> None:
         with tarfile.open(archive) as opened:
-            members = islice(opened, QUICK_RECORDS) if options.quick else None
+            members = [
+                member
+                for place, member in enumerate(opened)
+                if not small or place < FEW_RECORDS or "Outcomes" in member.name
+            ]
             opened.extractall(folder, members, filter="data")
 
-    return options.cached(f"physionet{year}{'-quick' * options.quick}", write)
+    return options.cached(f"physionet{year}{'-small' * small}", write)
+
+
+def hospital_tables(options: Options, name: str, warehouse: Path) -> Path:
+    """A warehouse's stays and events as a hospital's own CSV export."""
+
+    def write(folder: Path) -> None:
+        with connect(warehouse) as connection:
+            stays = "SELECT stay_id, subject_id, intime, outtime, age, gender, death_time FROM stays"
+            connection.sql(stays).write_csv(str(folder / "stays.csv"))
+            connection.sql("FROM events").write_csv(str(folder / "events.csv"))
+
+    return options.cached(f"tables-{name}", write)

@@ -28,7 +28,7 @@ def described(study: Path) -> str:
 
 
 def warehouse_rows(options: Options) -> Iterator[Row]:
-    data = replicated_demo(options, 1 if options.quick else 25)
+    data = replicated_demo(options, 3, 1 if options.quick else 25)
     study = new_study(options, "demo", "mimic3", data)
     ours = pave("run", study, "--until", "warehouse")
     database = options.emptied("studies/whole-tables") / "mimic.duckdb"
