@@ -90,11 +90,11 @@ class Components:
         for slot, values in enumerate(table.swapaxes(0, 1)):
             own = curves.of(slot, values)
             for aspect in np.unique(ASPECT):
-                columns = own[:, ASPECT == aspect].reshape(len(own), -1)
+                columns = own[:, aspect == ASPECT].reshape(len(own), -1)
                 variances, directions = np.linalg.eigh((columns.T @ columns).astype(float) / len(own))
                 for index in np.flatnonzero(variances > _FAINTEST * max(variances[-1], 0.1))[-_PER_ASPECT:]:
                     loading = np.zeros(own.shape[1:], np.float32)
-                    loading[ASPECT == aspect] = directions[:, index].reshape(-1, WAVES)
+                    loading[aspect == ASPECT] = directions[:, index].reshape(-1, WAVES)
                     found.append((variances[index], slot, aspect, loading))
         found = sorted(found, key=lambda each: -each[0])[:MOST_COMPONENTS]
         slots, aspects = (np.array([each[part] for each in found], dtype=np.int64) for part in (1, 2))

@@ -1,6 +1,7 @@
 """The fitted effects: arrays that turn a panel into a logit, and split it among findings."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -10,10 +11,9 @@ from pave_model.data import Dataset
 from pave_model.encoding import demographic_features
 from pave_model.plus.curves import Components, Curves
 from pave_model.plus.evidence import fit_weights
-from pave_model.plus.panel import ASPECT
 from pave_model.plus.regression import Regression
 
-_ASPECTS = ASPECT.max() + 1
+REFERENCE_SHARE = 0.25
 
 
 def demographic_columns(data: Dataset) -> np.ndarray:
@@ -26,6 +26,8 @@ class Effects:
     """Every term averages 0 over the training controls, so `baseline` is their mean logit.
 
     `components` holds one for each slot, which is that slot's single effect, then those that form pairs.
+    Pairs multiply distances from `reference`, where a variable is normal. So a single effect is that of
+    a finding among normal ones, and a pair's is what two findings add to their single effects.
     """
 
     curves: Curves
@@ -35,44 +37,48 @@ class Effects:
     demographic_means: np.ndarray
     rare: np.ndarray
     rare_means: np.ndarray
-    pair: np.ndarray  # [paired, paired]
+    reference: np.ndarray  # [paired, summaries]
+    pair: np.ndarray  # [paired, paired], 0 within a slot
     pair_means: np.ndarray  # of each cell's term
 
     @classmethod
-    def fit(cls, train: Dataset, table: np.ndarray, rare: sparse.csr_array, width: int) -> Self:
-        is_control = train.labels == 0
+    def fit(
+        cls, train: Dataset, table: np.ndarray, rare: sparse.csr_array, abnormal: np.ndarray, width: int
+    ) -> Self:
+        """`abnormal` is [samples, slots], and counts the summaries that are not normal."""
+        is_control, slots = train.labels == 0, table.shape[1]
         curves = Curves.fit(table, is_control)
         found = Components.fit(curves, table)
         demographics = demographic_columns(train)
-        means, count, slots = demographics[is_control].mean(0), len(found.slot), table.shape[1]
+        means = demographics[is_control].mean(0)
         columns = np.hstack([found.values(curves, table), demographics - means])
-        # Demographics count as one more slot, with an aspect of its own.
-        slot, aspect = (
-            np.append(each, [extra] * len(means))
-            for each, extra in ((found.slot, slots), (found.aspect, _ASPECTS))
-        )
         problem = Regression(columns, rare, train.labels, columns[:, :0])
-        weights, paired = fit_weights(problem, [slot, aspect, slot * (_ASPECTS + 1) + aspect], count, width)
+        weights, chosen = fit_weights(problem, found.slot, found.aspect, width)
+        logits = Regression(columns, rare, train.labels, columns[:, chosen]).logits(weights)
 
-        singles = np.zeros((slots, *found.loadings.shape[1:]), np.float32)
-        np.add.at(singles, found.slot, found.loadings * weights.single[:count, None, None])
-        components = Components(
-            np.append(np.arange(slots), found.slot[paired]),
-            np.append(np.full(slots, -1), found.aspect[paired]),
-            np.concatenate([singles, found.loadings[paired]]),
-        )
-        logits = Regression(columns, rare, train.labels, columns[:, paired]).logits(weights)
-        controls = columns[:, paired][is_control].astype(float)
+        paired = found.take(chosen)
+        reference = _reference(paired, curves, table[is_control], abnormal[is_control])
+        # Moving the pairs' origin to the reference leaves a linear term, which joins the single effects.
+        single, demographic = np.split(weights.single, [len(found.slot)])
+        single[chosen] += 2 * weights.pair @ reference.sum(1)
+        loadings = np.zeros((slots, *found.loadings.shape[1:]), np.float32)
+        np.add.at(loadings, found.slot, found.loadings * single[:, None, None])
+        distances = columns[:, chosen][is_control] - reference.sum(1)
         return cls(
             curves,
-            components,
+            Components(
+                np.append(np.arange(slots), paired.slot),
+                np.append(np.full(slots, -1), paired.aspect),
+                np.concatenate([loadings, paired.loadings]),
+            ),
             baseline=logits[is_control].mean(dtype=float, keepdims=True),
-            demographic=weights.single[count:],
+            demographic=demographic,
             demographic_means=means,
             rare=weights.rare.astype(float),
             rare_means=rare.T @ (is_control / is_control.sum()),
+            reference=reference,
             pair=weights.pair.astype(float),
-            pair_means=weights.pair * (controls.T @ controls) / len(controls),
+            pair_means=weights.pair * (distances.T @ distances) / len(distances),
         )
 
     @property
@@ -84,22 +90,38 @@ class Effects:
 
     def of_components(self, values: np.ndarray) -> np.ndarray:
         """The sum of all effects for each row of [samples, components], if no rare code occurs."""
-        singles, paired = np.hsplit(values.astype(float), [self.slots])
-        pairs = np.einsum("ij,ij->i", paired @ self.pair, paired) - self.pair_means.sum()
-        return singles.sum(1) + pairs - self.rare @ self.rare_means
+        distances = values[:, self.slots :] - self.reference.sum(1)
+        pairs = np.einsum("ij,ij->i", distances @ self.pair, distances) - self.pair_means.sum()
+        return values[:, : self.slots].sum(1, dtype=float) + pairs - self.rare @ self.rare_means
 
-    def by_finding(self, terms: np.ndarray, finding: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-        """One sample's single and pair effects, from its `terms` and each [slot, summary]'s finding."""
-        slot, aspect = self.components.slot, self.components.aspect
-        cells = (finding[slot] * len(slot) + np.arange(len(slot))[:, None]).ravel()
-        # A finding takes an equal share of the controls' mean for each summary that it holds.
-        held = (aspect[:, None] == ASPECT) / np.bincount(ASPECT)[ASPECT]
-        values, shares = (
-            np.bincount(cells, each.ravel(), count * len(slot)).reshape(count, -1) for each in (terms, held)
-        )
-        paired, shares = values[:, self.slots :], shares[:, self.slots :]
-        pairs = paired @ self.pair @ paired.T - shares @ self.pair_means @ shares.T
-        # A finding's product with itself is part of its own effect.
-        singles = values[:, : self.slots].sum(1) + pairs.diagonal()
-        np.fill_diagonal(pairs, 0)
-        return singles, pairs
+    def split(self, terms: np.ndarray, finding: np.ndarray, count: int) -> tuple[np.ndarray, ...]:
+        """From one sample's `terms`, and the finding of each [slot, summary], among `count`.
+
+        Returns each finding's single effect, the pair effects as [slots, slots], and how strongly
+        each finding takes part in those.
+        """
+        singles = np.bincount(finding.ravel(), terms[: self.slots].ravel(), count)
+        slot, member = self.components.slot[self.slots :], self._member
+        distances = terms[self.slots :] - self.reference
+        own = member * distances.sum(1)  # [slots, paired]
+        pulls = own @ self.pair
+        cells = finding[slot] * len(slot) + np.arange(len(slot))[:, None]
+        parts = np.bincount(cells.ravel(), distances.ravel(), count * len(slot)).reshape(count, len(slot))
+        return singles, pulls @ own.T - self._slot_means, np.abs(parts @ pulls.T).sum(1)
+
+    @cached_property
+    def _member(self) -> np.ndarray:
+        return 1.0 * (np.arange(self.slots)[:, None] == self.components.slot[self.slots :])
+
+    @cached_property
+    def _slot_means(self) -> np.ndarray:
+        return self._member @ self.pair_means @ self._member.T
+
+
+def _reference(paired: Components, curves: Curves, table: np.ndarray, abnormal: np.ndarray) -> np.ndarray:
+    """Each component's mean terms among the controls in whom its variable is the most normal."""
+    reference = np.zeros(paired.loadings.shape[:2])
+    for slot, own in paired.by_slot():
+        normal = abnormal[:, slot] <= np.quantile(abnormal[:, slot], REFERENCE_SHARE)
+        reference[own] = (paired.loadings[own] * curves.of(slot, table[normal, slot]).mean(0)).sum(-1)
+    return reference

@@ -3,8 +3,9 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy import linalg, special
+from scipy import linalg, optimize, sparse, special
 
+from pave_model.plus.panel import ASPECT
 from pave_model.plus.regression import Regression, Weights
 
 UPDATES = 5
@@ -15,36 +16,53 @@ _LOGIT_VARIANCE = (1e-2, 25.0)  # keeps the prior finite on separable labels, an
 
 
 def fit_weights(
-    problem: Regression, groupings: list[np.ndarray], pairable: int, width: int
+    problem: Regression, slot: np.ndarray, aspect: np.ndarray, width: int
 ) -> tuple[Weights, np.ndarray]:
-    """The weights, and which of the first `pairable` columns form pairs.
+    """The weights, and the columns that form pairs.
 
-    A column's prior variance is a product with a factor for its group under each of `groupings`.
+    `slot` and `aspect` describe the first columns. The rest, the demographics, form no pairs.
     """
     squares = np.einsum("ij,ij->j", problem.columns, problem.columns) / len(problem.labels) + 1e-12
-    single, rare, weights = _single_priors(problem, groupings, squares)
-    total = single @ squares
-    focus = single[:pairable] ** PAIR_FOCUS
-    strength = focus * squares[:pairable]
-    first, second, sizes = _standouts(problem, weights, np.argsort(-squares[:pairable])[:SCREENED])
-    forced = np.column_stack([first, second]).ravel()
-    paired = np.array(list(dict.fromkeys([*forced, *np.argsort(-strength)]))[:width], dtype=np.int64)
+    rest = np.zeros(len(squares) - len(slot), dtype=np.int64)
+    groupings = [np.append(each + 1, rest) for each in (slot, aspect, slot * (ASPECT.max() + 1) + aspect)]
+    single, rare, weights, doubt = _single_priors(problem, groupings, squares)
+
+    focus = single[: len(slot)] ** PAIR_FOCUS
+    strength = focus * squares[: len(slot)]
+    screened = np.argsort(-squares[: len(slot)])[:SCREENED]
+    first, second, sizes = _standouts(problem, weights, screened, slot[screened])
+    ranked = dict.fromkeys([*np.column_stack([first, second]).ravel(), *np.argsort(-strength)])
+    paired = np.array(list(ranked)[:width], dtype=np.int64)
 
     share = focus[paired] / strength[paired].sum()
-    pair = PAIR_SHARE * total * np.outer(share, share)
-    place = np.full(pairable, -1)
-    place[paired] = np.arange(len(paired))
-    kept = (place[first] >= 0) & (place[second] >= 0)
-    for cells in (place[first[kept]], place[second[kept]]), (place[second[kept]], place[first[kept]]):
-        pair[cells] += sizes[kept] ** 2
-    with_pairs = replace(problem, paired=problem.columns[:, paired])
-    return with_pairs.solve(single, rare, pair, weights), paired
+    extra = sparse.csr_array((sizes**2, (first, second)), (len(focus), len(focus)))[paired][:, paired]
+    pair = PAIR_SHARE * (single @ squares) * np.outer(share, share) + (extra + extra.T).toarray()
+    pair[slot[paired, None] == slot[paired]] = 0
+    problem = replace(problem, paired=problem.columns[:, paired])
+    return _moderated(problem, problem.solve(single, rare, pair, weights), doubt), paired
+
+
+def _moderated(problem: Regression, weights: Weights, doubt: float) -> Weights:
+    """The most probable weights are too sure of themselves.
+
+    Averaging the risk over a logit of variance `doubt` amounts to shrinking that logit. One factor
+    for everybody keeps the model additive; the intercept then restores the mean risk.
+    """
+    factor = float(1 / np.sqrt(1 + np.pi / 8 * doubt))
+    weights = Weights(*(each * factor for each in weights))
+    logits, reach = problem.logits(weights), problem.labels.mean()
+    shift = optimize.brentq(lambda by: special.expit(logits + by).mean() - reach, -1e3, 1e3)
+    return weights._replace(intercept=weights.intercept + shift)
 
 
 def _single_priors(
     problem: Regression, groupings: list[np.ndarray], squares: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, Weights]:
-    """MacKay's updates: a group's variance moves towards its squared weights per weight that the data fix."""
+) -> tuple[np.ndarray, np.ndarray, Weights, float]:
+    """The priors of columns and rare codes, the weights under them, and a logit's posterior variance.
+
+    A column's variance is a product, with a factor for its group under each of `groupings`.
+    MacKay's update moves each factor towards its group's squared weights per weight that the data fix.
+    """
     factors = [np.ones(groups.max() + 1) for groups in groupings]
     single = np.full(len(squares), 1 / max(squares.sum(), 1))
     rare = np.full(problem.rare.shape[1], 0.1)
@@ -68,7 +86,7 @@ def _single_priors(
         support = rare * (problem.rare.T @ noise)
         rare = rare * ((weights.rare**2 / rare).sum() + 1) / ((support / (1 + support)).sum() + 1)
         weights = problem.solve(single, rare, no_pairs, weights)
-    return single, rare, weights
+    return single, rare, weights, fixed.sum() / noise.sum()
 
 
 def _determined(curvature: np.ndarray, variances: np.ndarray) -> np.ndarray:
@@ -81,7 +99,9 @@ def _determined(curvature: np.ndarray, variances: np.ndarray) -> np.ndarray:
     return np.maximum(1 - np.einsum("ij,ij->j", inverse, inverse), 0)
 
 
-def _standouts(problem: Regression, weights: Weights, candidates: np.ndarray) -> tuple[np.ndarray, ...]:
+def _standouts(
+    problem: Regression, weights: Weights, candidates: np.ndarray, slot: np.ndarray
+) -> tuple[np.ndarray, ...]:
     """Pairs of columns whose product fits the errors far beyond chance, best first, with rough weights.
 
     Without this, a pair whose parts say nothing alone would get almost no prior variance.
@@ -92,7 +112,7 @@ def _standouts(problem: Regression, weights: Weights, candidates: np.ndarray) ->
     slope = (columns.T * errors) @ columns
     # The larger of the expected and the observed scatter, so that a few odd samples cannot stand out.
     scatter = np.maximum(*((squares.T * each) @ squares for each in (risk * (1 - risk), errors**2))) + 1e-12
-    surprise = np.triu(slope**2 / scatter, 1)
+    surprise = slope**2 / scatter * (slot[:, None] < slot)
     first, second = np.nonzero(surprise > 2 * np.log(surprise.size + 1))
     order = np.argsort(-surprise[first, second])
     return candidates[first[order]], candidates[second[order]], (slope / scatter)[first, second][order]

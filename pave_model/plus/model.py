@@ -16,7 +16,7 @@ from pave_model.interface import Contributions, PatternModel
 from pave_model.outcome import Outcome
 from pave_model.plus.curves import Components, Curves
 from pave_model.plus.effects import Effects
-from pave_model.plus.naming import Naming, fit_usual
+from pave_model.plus.naming import Naming, fit_usual, leading
 from pave_model.plus.panel import SUMMARIES, Panel
 from pave_model.tabular.summaries import bounded_parts
 
@@ -49,8 +49,10 @@ class PavePlus(PatternModel):
         panel = Panel.fit(train)
         parts = bounded_parts(train, len(panel.slots) * len(SUMMARIES))
         table = np.concatenate([panel.summaries(part) for _, part in parts])
-        effects = Effects.fit(train, table, panel.rare_codes(train), settings["width"])
-        return cls(panel, fit_edges(train), fit_usual(table), effects)
+        edges, usual = fit_edges(train), fit_usual(table)
+        abnormal = Naming(panel, edges, usual).abnormal(table)
+        effects = Effects.fit(train, table, panel.rare_codes(train), abnormal, settings["width"])
+        return cls(panel, edges, usual, effects)
 
     def known(self, data: Dataset) -> Dataset:
         return self.panel.known(data)
@@ -121,9 +123,10 @@ class PavePlus(PatternModel):
                 own = np.concatenate([naming.rare_present[codes], naming.rare_absent, found[row].ravel()])
                 findings, index = np.unique(own, return_inverse=True)
                 of_codes, of_rest, of_panel = np.split(index, [len(codes), -found[row].size])
-                singles, pairs = effects.by_finding(
-                    terms[row], of_panel.reshape(table.shape[1:]), len(findings)
-                )
+                held = of_panel.reshape(table.shape[1:])
+                singles, by_slot, influence = effects.split(terms[row], held, len(findings))
+                pairs, lead = np.zeros((len(findings), len(findings))), leading(findings, held, influence)
+                pairs[np.ix_(lead, lead)] = by_slot
                 singles[of_codes] += effects.rare[codes] - usual_rare[codes]
                 singles[of_rest] += usual_rare[codes].sum() - usual_rare.sum()
                 single_sizes, pair_sizes = np.abs(singles) + np.finfo(float).tiny, np.abs(pairs)

@@ -12,6 +12,7 @@ WORDS = (
     *("measured once", "measured often", "measured seldom", "not measured", "absent"),
 )
 OTHER_CODES = "other codes"  # the rare codes that a sample lacks make one finding
+_ABNORMAL_WEIGHT = 4
 _WORD = {words: number for number, words in enumerate(WORDS)}
 _SUMMARY = {name: number for number, name in enumerate(SUMMARIES)}
 _GRADED = [_SUMMARY[name] for name in ("departure", "step", "recent_count")]
@@ -24,6 +25,21 @@ def fit_usual(table: np.ndarray) -> np.ndarray:
     return np.array(medians, dtype=np.float32).reshape(-1, len(_GRADED))
 
 
+def leading(findings: np.ndarray, held: np.ndarray, influence: np.ndarray) -> np.ndarray:
+    """The finding that stands for each slot in its pairs, among the positions in `held[slot]`.
+
+    It is the most influential, but the ranges on one side of normal count together under the furthest.
+    They also count extra, since an abnormal episode moves the variable's trend too.
+    """
+    words, weight = findings % len(WORDS), influence.copy()
+    for near, far, step in ("low", "very low", -1), ("high", "very high", 1):
+        inner = np.flatnonzero((words == _WORD[near]) & (np.roll(findings, -step) == findings + step))
+        weight[inner + step] += weight[inner]
+        weight[inner] = 0
+        weight[(words == _WORD[near]) | (words == _WORD[far])] *= _ABNORMAL_WEIGHT
+    return held[np.arange(len(held)), weight[held].argmax(1)]
+
+
 class Naming:
     """A finding's number is its variable's position in `variables` times len(WORDS), plus its words'."""
 
@@ -31,7 +47,7 @@ class Naming:
         self.panel, self.usual = panel, usual
         self.variables = sorted({*panel.measured, *panel.boolean, *([OTHER_CODES] if panel.rare else [])})
         place = {name: index * len(WORDS) for index, name in enumerate(self.variables)}
-        self._first = np.array([place[name] for name in panel.measured + panel.boolean], dtype=np.int64)
+        self._first = np.array([place[name] for name in panel.measured + panel.boolean], dtype=np.int32)
         self._limits = edge_table(edges, panel.slots).astype(np.float32)
         self.rare_present = self._first[len(panel.slots) :] + _WORD["present"]
         self.rare_absent = np.array([place[OTHER_CODES] + _WORD["absent"]] if panel.rare else [], np.int64)
@@ -41,7 +57,7 @@ class Naming:
 
     def of_summaries(self, table: np.ndarray) -> np.ndarray:
         """The finding of each cell of [samples, slots, summaries]."""
-        words = np.empty(table.shape, dtype=np.int64)
+        words = np.empty(table.shape, dtype=np.int32)
         words[..., : len(LEVEL)] = ranges_of(table[..., : len(LEVEL)], self._limits[:, None])
         words[..., _SUMMARY["total"]] = words[..., _SUMMARY["median"]]
         departure, step, recent_count = np.moveaxis(table[..., _GRADED], -1, 0)
@@ -60,6 +76,11 @@ class Naming:
         words = np.where(missing, _WORD["not measured"], words)
         words[:, codes:] = np.where(missing[:, codes:], _WORD["absent"], _WORD["present"])
         return words + self._first[: table.shape[1], None]
+
+    def abnormal(self, table: np.ndarray) -> np.ndarray:
+        """[samples, slots]: how many summaries lie outside the normal range, or belong to a present code."""
+        words = self.of_summaries(table) % len(WORDS)
+        return ((words < len(RANGES)) & (words != _WORD["normal"])).sum(-1)
 
     def of_events(self, data: Dataset) -> tuple[np.ndarray, np.ndarray]:
         """Events of `data`, which are all known, and a finding that each belongs to.
