@@ -1,10 +1,16 @@
 """Equations 1 to 8 of the PAVE paper as printed: the tests' oracle and the benchmarks' baseline."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from pave_model.batching import Batch
+from pave_model.batching import Batch, Streams
+from pave_model.data import Dataset
+from pave_model.encoding import Encoding
+from pave_model.networks import NetworkModel
 from pave_model.pave.network import PaveNetwork
 
 
@@ -45,3 +51,17 @@ class LiteralPave(PaveNetwork):
         v_da = (self.W_vd(v_d).mT + self.W_ve(v_e)).softmax(-1) @ v_d  # equation 4
         q = self.W_qe(v_e) + self.W_qt(v_t) + self.W_qd(v_da)  # equation 5
         return self.W_Q(q), self.W_K(q), self.W_V(q)
+
+
+class LiteralTraining(NetworkModel[LiteralPave, Encoding]):
+    """The equations in the product's training protocol, with its batches of similar length."""
+
+    @classmethod
+    def build(cls, encoding: Encoding, shape: Mapping[str, Any], outputs: int) -> LiteralPave:
+        return LiteralPave(len(encoding.measured), len(encoding.boolean), shape["width"])
+
+    def inputs(self, data: Dataset) -> Streams:
+        return Streams(data, self.encoding, self.device)
+
+    def output_bias(self) -> Tensor:
+        return self.network.W_h.bias

@@ -1,90 +1,171 @@
-"""PAVE's folded form beside the literal equations: `python -m benchmarks.model`.
+"""PAVE beside the literal equations: `python -m benchmarks model gpu`.
 
-Both run in the product's training loop, so a step includes batching and Adam.
+Both sides have the paper's settings, float32, and the product's loading, batches and Adam. On the
+CPU, ours trains a round on each core, and the literal equations use all cores for one round.
 """
 
-import argparse
-import time
-from collections.abc import Callable
-from statistics import median
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import torch
 
-from benchmarks.literal import LiteralPave
+from benchmarks.cohorts import physionet2012, random_folder, random_tables
+from benchmarks.literal import LiteralPave, LiteralTraining
+from benchmarks.measure import Options, Row, Unmeasured, Usage, median_of, run_function, run_here
 from pave_model.batching import Streams
+from pave_model.cores import cores, spread
+from pave_model.crossval import cross_validate, split_folds
 from pave_model.data import Dataset
+from pave_model.devices import denormals_flushed, one_thread
 from pave_model.encoding import Encoding
+from pave_model.outcome import Outcome
+from pave_model.pave.model import Pave
 from pave_model.pave.network import PaveNetwork
 from pave_model.registry import effective_settings
 from pave_model.settings import Training
-from pave_model.training import Trainer, choose_device, denormals_flushed
+from pave_model.training import History, Trainer
+
+CPU = torch.device("cpu")
+SETTINGS = effective_settings("pave", Training())
+BASELINE = "The literal equations"
+REPEATS = 5  # of our side, which is too quick to time once
 
 
 def random_cohort(samples: int, events: int, variables: int, boolean: bool) -> Dataset:
-    random = np.random.default_rng(0)
-    total = samples * events
-    return Dataset.from_tables(
-        {
-            "sample_id": np.arange(samples),
-            "label": random.integers(2, size=samples),
-            "age": random.integers(18, 95, samples),
-            "gender": random.choice(["F", "M"], samples),
-        },
-        {
-            "sample_id": np.arange(total) // events,
-            "time": random.integers(48 * 60, size=total).astype("M8[m]").astype("M8[us]"),
-            "variable": random.integers(variables, size=total).astype(str),
-            "value": np.full(total, np.nan) if boolean else random.normal(size=total),
-        },
-    )
+    return Dataset.from_tables(*random_tables([events] * samples, variables, boolean))
 
 
-def seconds(work: Callable[[], object], repeats: int) -> float:
-    """The median time of `repeats` calls, after one to warm up."""
-    times = []
-    for _ in range(repeats + 1):
-        start = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - start)
-    return median(times[1:])
+def rows(options: Options) -> Iterator[Row]:
+    samples, events, longest = (70, 8, 100) if options.quick else (4096, 400, 10_000)
+    vitals = random_folder(options, [events] * samples, variables=8)
+    codes = random_folder(options, [events // 2] * samples, variables=5000, boolean=True)
+    uneven = random_folder(options, [longest] + [events // 8] * 63, variables=8)
+    yield _epoch_row(f"8 variables x {events} events", vitals, 4, "80")
+    yield _scoring_row(f"8 variables x {events} events", vitals, 4, "80")
+    yield _epoch_row(f"5,000 Boolean codes x {events // 2} events", codes, 4, "1")
+    yield _epoch_row(f"one of {longest:,} events among short ones", uneven, 1, "1")
+    if not options.quick:
+        mortality = physionet2012(options)
+        yield _epoch_row("PhysioNet 2012", mortality, 6, "50")
+        yield _scoring_row("PhysioNet 2012", mortality, 12, "80")
 
 
-def measure(kind: type[PaveNetwork], data: Dataset, device: str, repeats: int) -> list[float]:
-    """Seconds for a training step and for scoring, on `data` as one batch."""
-    settings = effective_settings("pave", Training(batch_size=len(data)))
-    encoding = Encoding.fit(data)
-    streams = Streams(data, encoding, choose_device(device))
+def gpu_rows(options: Options) -> Iterator[Row]:
+    if not torch.cuda.is_available():
+        raise Unmeasured("there is no GPU")
+    cohorts = {
+        "8 variables x 400 events": random_folder(options, [400] * (200 if options.quick else 4096), 8)
+    }
+    if not options.quick:
+        cohorts["PhysioNet 2012"] = physionet2012(options)
+    training = Training(epochs=2 if options.quick else None, device="cuda")
+    for name, folder in cohorts.items():
+        ours = run_function(_on_gpu, _all_rounds, folder, training)
+        theirs = run_function(_on_gpu, _literal_round, folder, training).result
+        yield Row(
+            f"Ten rounds on {name}, {torch.cuda.get_device_name()}, torch {torch.__version__} (GPU memory)",
+            ours.result,
+            f"{BASELINE}, ten times one round",
+            replace(theirs.scaled(training.folds), peak_bytes=theirs.peak_bytes),
+            "20",
+        )
+
+
+def _epoch_row(name: str, folder: Path, steps: int, target: str) -> Row:
+    ours, theirs = (_measured(_epoch, folder, steps, literal) for literal in (False, True))
+    return Row(f"An epoch, {name} (from {steps} of its steps)", ours, BASELINE, theirs, target)
+
+
+def _scoring_row(name: str, folder: Path, every: int, target: str) -> Row:
+    ours, theirs = (_measured(_scoring, folder, every, literal) for literal in (False, True))
+    return Row(f"Scoring {ours.result:,} samples, {name}", ours, BASELINE, theirs, target)
+
+
+def _measured(function: Callable[..., Usage], *arguments: object) -> Usage:
+    process = run_function(function, *arguments)
+    usage: Usage = process.result
+    return replace(usage, peak_bytes=process.peak_bytes)
+
+
+def _network(encoding: Encoding, literal: bool) -> PaveNetwork:
     torch.manual_seed(0)
-    network = kind(len(encoding.measured), len(encoding.boolean), settings["width"])
-    trainer = Trainer(network.to(streams.device), streams, settings)
-    random = np.random.default_rng(0)
-    # Both calls return a Python number, so they wait for a GPU to finish.
-    return [
-        seconds(lambda: trainer.epoch(random), repeats),
-        seconds(lambda: trainer.evaluate(streams), repeats),
+    kind = LiteralPave if literal else PaveNetwork
+    return kind(len(encoding.measured), len(encoding.boolean), SETTINGS["width"])
+
+
+@denormals_flushed()
+def _epoch(folder: Path, timed: int, literal: bool) -> Usage:
+    """Reading and encoding the cohort, plus `timed` steps from short to long, scaled to all steps."""
+
+    def load() -> tuple[Encoding, Streams]:
+        data = Dataset.read(folder)
+        encoding = Encoding.fit(data)
+        return encoding, Streams(data, encoding, CPU)
+
+    load()  # the first call imports parts of Arrow
+    loading = run_here(load)
+    encoding, streams = loading.result
+    steps = streams.shuffled(SETTINGS["batch_size"], np.random.default_rng(0))
+    steps.sort(key=lambda step: streams.lengths[step].max())
+    part = [steps[int((place + 0.5) * len(steps) / timed)] for place in range(timed)]
+    trainers = [
+        Trainer(_network(encoding, literal), streams, SETTINGS) for _ in range(1 if literal else cores())
     ]
+    for trainer in trainers:
+        trainer.learn(steps[0][-1:])
+    repeats = 1 if literal else REPEATS
 
+    def train(trainer: Trainer) -> None:
+        for step in part * repeats:
+            trainer.learn(step)
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--variables", type=int, default=8)
-    parser.add_argument("--events", type=int, default=400)
-    parser.add_argument("--boolean", action="store_true", help="events without values")
-    parser.add_argument("--device", default="cpu")
-    parser.add_argument("--repeats", type=int, default=3, help="10 times as many when folded")
-    options = parser.parse_args()
-    data = random_cohort(64, options.events, options.variables, options.boolean)
-    with denormals_flushed():
-        literal = measure(LiteralPave, data, options.device, options.repeats)
-        folded = measure(PaveNetwork, data, options.device, 10 * options.repeats)
-    print(
-        f"{options.variables} variables, {options.events} events, batch 64, width 512, "
-        f"{options.device}, {torch.get_num_threads()} threads"
+    training = (
+        run_here(train, *trainers) if literal else run_here(spread, train, trainers, cores(), one_thread)
     )
-    for name, slow, fast in zip(("training step", "scoring"), literal, folded, strict=True):
-        print(f"{name:14} literal {slow:.3f} s   folded {fast:.4f} s   {slow / fast:.1f}x")
+    epoch = training.scaled(len(steps) / (timed * repeats * len(trainers)))
+    return Usage(loading.seconds + epoch.seconds, (loading.cpu_seconds or 0) + (epoch.cpu_seconds or 0))
 
 
-if __name__ == "__main__":
-    main()
+@torch.no_grad()
+@denormals_flushed()
+def _scoring(folder: Path, every: int, literal: bool) -> Usage:
+    """From events in memory to outputs, for a share of the cohort's samples."""
+    data = Dataset.read(folder).take(slice(None, None, every))
+    encoding = Encoding.fit(data)
+    model = Pave(_network(encoding, literal), encoding, Outcome(), {}, History(0, [], []))
+
+    def score_literally(data: Dataset) -> None:
+        streams, size = model.inputs(data), SETTINGS["batch_size"]
+        by_length = np.argsort(streams.lengths)
+        for first in range(0, len(data), size):
+            for batch in streams.batches(by_length[first : first + size]):
+                model.network(batch)
+
+    score = score_literally if literal else model.predict
+    score(data.take([0]))
+    return replace(median_of(1 if literal else REPEATS, lambda: run_here(score, data)), result=len(data))
+
+
+def _on_gpu(train: Callable[[Dataset, Training], None], folder: Path, training: Training) -> Usage:
+    """Leaves out starting CUDA and loading its libraries, which a process does once."""
+    train(Dataset.read(folder).take(slice(200)), replace(training, rounds=1, epochs=1))
+    usage = run_here(lambda: train(Dataset.read(folder), training))
+    return replace(usage, peak_bytes=torch.cuda.max_memory_reserved())
+
+
+def _all_rounds(data: Dataset, training: Training) -> None:
+    with TemporaryDirectory() as folder:
+        cross_validate("pave", data, training, folder)
+
+
+def _literal_round(data: Dataset, training: Training) -> None:
+    assert data.fold is not None
+    train, validation, test = (data.take(np.isin(data.fold, each)) for each in split_folds(training.folds, 0))
+    model = LiteralTraining.fit(
+        train, validation, effective_settings("pave", training), device=training.device
+    )
+    model.predict(validation)
+    model.predict(test)

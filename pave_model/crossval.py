@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 from threadpoolctl import threadpool_limits
 
-from pave_model.cores import cores, spread
+from pave_model.cores import check_stopped, cores, spread
 from pave_model.data import Dataset
 from pave_model.errors import ModelError, TooFewSamples
 from pave_model.files import read_document, remove, write_document, write_table
@@ -67,6 +67,7 @@ def cross_validate(
     done, reporting = dict.fromkeys(runs, 0), Lock()
 
     def report(run: int, epoch: int) -> None:
+        check_stopped()
         with reporting:
             done[run] = epoch
             if progress:

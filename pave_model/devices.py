@@ -14,7 +14,7 @@ class _Thread(local):
     flushes = False
 
     def __init__(self) -> None:
-        self.streams: dict[torch.device, torch.Stream] = {}
+        self.streams: dict[torch.device, torch.cuda.Stream] = {}
 
 
 _thread = _Thread()
@@ -69,6 +69,6 @@ def own_stream(device: torch.device) -> Iterator[None]:
     if device not in _thread.streams:
         _thread.streams[device] = torch.cuda.Stream(device)
     stream = _thread.streams[device]
-    with torch.cuda.device(device), stream, torch.autograd.set_multithreading_enabled(False):
+    with torch.cuda.stream(stream), torch.autograd.set_multithreading_enabled(False):
         yield
         stream.synchronize()

@@ -23,7 +23,7 @@ from pave_model.pave.coalitions import event_logits
 from pave_model.pave.network import ALWAYS_ONE_HOT, Attention, PaveNetwork
 from pave_model.training import Trainer
 
-SAMPLES_AT_ONCE = 32  # whose tables of patterns are held in memory
+SAMPLES_AT_ONCE = 32  # to explain, which bounds the tables held in memory
 
 
 @dataclass(frozen=True)
@@ -93,7 +93,15 @@ class Pave(NetworkModel[PaveNetwork, Encoding], PatternModel):
     @one_thread()
     def masked_outputs(self, data: Dataset, rows: np.ndarray, masks: np.ndarray) -> np.ndarray:
         """See `explain.masks.MaskScorer`."""
-        events = event_logits(self.network, self.inputs(data), rows, masks, self.centre.events)
+        events = np.empty(len(rows))
+
+        def score(first: int) -> None:
+            streams = self.inputs(data.take(slice(first, first + SAMPLES_AT_ONCE)))
+            asked = slice(*np.searchsorted(rows, [first, first + SAMPLES_AT_ONCE]))
+            own_rows = rows[asked] - first
+            events[asked] = event_logits(self.network, streams, own_rows, masks[asked], self.centre.events)
+
+        on_cores(score, range(0, len(data), SAMPLES_AT_ONCE), self.device)
         return self.demographic_effects(data)[rows] + self.centre.demographics + events
 
     @torch.no_grad()

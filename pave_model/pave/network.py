@@ -122,9 +122,11 @@ class PaveNetwork(nn.Module):
         """Equations 1 to 5: M, with rows for these tokens then for the terms, and the contexts."""
         embedded = self.event(present)
         value = self.W_v(self.sinusoids)
-        is_measured = (present < self.measured)[:, None]
-        embedded = torch.where(is_measured, self.W_e(embedded) + value[0], embedded)
-        event = self.W_qe(torch.cat([embedded, value[1:]]))
+        # Tokens ascend, so the rows that may need W_e come first, and thousands of codes can skip it.
+        first, codes = embedded[: self.measured], embedded[self.measured :]
+        is_measured = (present[: self.measured] < self.measured)[:, None]
+        first = torch.where(is_measured, self.W_e(first) + value[0], first)
+        event = self.W_qe(torch.cat([first, codes, value[1:]]))
         if not self.uses_time:
             return event, self._contexts()
         time = self.W_qt(self.sinusoids)
