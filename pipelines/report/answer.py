@@ -163,7 +163,7 @@ def _from_what(cohort: Results) -> list[str]:
             sentences.append(
                 f"Warning signs of {MODEL_TITLES[model]}: {signs}."
                 if signs
-                else f"None of the strongest patterns of {MODEL_TITLES[model]} passed the tests for a warning sign."
+                else f"No leading pattern of {MODEL_TITLES[model]} passed the tests for a warning sign."
             )
     for model in cohort.models("shapley_values")[:1]:
         if names := importances(cohort, model).filter(pl.col("importance") > 0)["title"].head(3).to_list():

@@ -2,7 +2,8 @@
 
 import polars as pl
 
-from pipelines.report.blocks import Card, counted
+from pave_model.files import read_document
+from pipelines.report.blocks import Card, counted, written
 from pipelines.report.stay import ExplainedStay
 
 
@@ -21,6 +22,7 @@ def summary_card(stay: ExplainedStay) -> Card:
         "Who": [f"{', '.join(filter(None, who)).capitalize()}, scored {when}.{which}"],
         **_prediction(stay),
         "Why": _why(stay),
+        "The model": [_track_record(stay)],
     }
     return Card(stay.cohort.title, "", [], facts)
 
@@ -59,6 +61,17 @@ def _prediction(stay: ExplainedStay) -> dict[str, list[str]]:
     return {"Score": scored, "Outcome": [f"A case: {came}." if label else "A control."]}
 
 
+def _track_record(stay: ExplainedStay) -> str:
+    cohort = stay.cohort
+    figure = read_document(cohort.study.model_folder(cohort.name, stay.model) / "metrics.json").get(
+        cohort.metric
+    )
+    return (
+        f"{cohort.metric_title} on the cohort's test folds: {written(figure, '.2f')}. "
+        "The study's report says whether that beats the shortcuts."
+    )
+
+
 def _why(stay: ExplainedStay) -> list[str]:
     values, sentences = stay.shapley, []
     for verb, side in (("Raised", pl.col("value") > 0), ("Lowered", pl.col("value") < 0)):
@@ -72,6 +85,8 @@ def _why(stay: ExplainedStay) -> list[str]:
         sentences.append(
             f"The pattern that raised it most: {stay.cohort.pattern_title(row)} ({row['effect']:+.2g})."
         )
+        if {row["first_range"], row["second_range"]} <= {"normal", None}:
+            sentences[-1] += " Its readings lie in the normal range, so it is no warning sign."
     return [
         *sentences,
         f"Figures are in {stay.cohort.unit}. They show what the model used, not what caused it.",

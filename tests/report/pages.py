@@ -57,11 +57,11 @@ def photograph(page_file, target, height):
 
 
 if __name__ == "__main__":
-    study, cohort = Study.open(sys.argv[1]), "mortality-10h"
+    study, cohort, model = Study.open(sys.argv[1]), "mortality-10h", "pave_plus"
     assert study.source.is_synthetic, "Only synthetic patients may be pictured."
     samples = read_table(study.cohort_folder(cohort) / "samples.parquet").filter(label=1)
-    scores = read_table(study.model_folder(cohort, "pave") / "predictions.parquet")
+    scores = read_table(study.model_folder(cohort, model) / "predictions.parquet")
     cases = samples.join(scores, on="sample_id").sort("score", "sample_id")
-    patient = explain(study.folder, cohort, "pave", cases["stay_id"][cases.height * 3 // 4])
-    photograph(study.report, "docs/images/report.png", 1500)
-    photograph(patient, "docs/images/patient.png", 1900)
+    patient = explain(study.folder, cohort, model, cases["stay_id"][cases.height * 3 // 4])
+    photograph(study.report, "docs/images/report.png", 1525)
+    photograph(patient, "docs/images/patient.png", 1990)
