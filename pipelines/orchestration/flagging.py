@@ -48,7 +48,7 @@ def flag_stale(study: Study, instance: dg.DagsterInstance, told: Told) -> tuple[
     changed = {step.asset for step in states if now.get(str(step)) != told.get(str(step))}
     assets = changed & {step.asset for step in (*stale, *was_stale)}
     # The graph colours an asset by its last evaluation. So stale ones come last, but for extras that were removed.
-    order = sorted(states, key=lambda s: -1 if s in extras and states[s].kind == "missing" else s in stale)
+    order = sorted(states, key=lambda step: -1 if step in extras and _is_gone(study, step) else step in stale)
     evaluations = [
         _evaluation(step, states[step], record)
         for step in order
@@ -57,6 +57,11 @@ def flag_stale(study: Study, instance: dg.DagsterInstance, told: Told) -> tuple[
     if evaluations:
         _record(study, instance, evaluations)
     return summary, now
+
+
+def _is_gone(study: Study, step: Step) -> bool:
+    stamp = read_stamp(study, step)
+    return not (stamp and any((study.folder / name).exists() for name in stamp.outputs))
 
 
 def _latest_materialization(
