@@ -3,15 +3,16 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy import linalg, optimize, sparse, special
+from scipy import linalg, optimize, special
 
 from pave_model.plus.panel import ASPECT
 from pave_model.plus.regression import Regression, Weights
 
-UPDATES = 5
+UPDATES = 3  # more of them fit the priors to noise
 PAIR_SHARE = 0.5  # the prior variance of all pairs together, over that of all single findings
 PAIR_FOCUS = 0.5  # pairs follow their parts' prior variances to this power
-SCREENED = 512
+SCREENED = 512  # the columns whose products are tested
+STANDOUT_ROOM = 100  # two slots' prior variance, over that explained by their best product
 _LOGIT_VARIANCE = (1e-2, 25.0)  # keeps the prior finite on separable labels, and alive on random ones
 
 
@@ -27,16 +28,15 @@ def fit_weights(
     groupings = [np.append(each + 1, rest) for each in (slot, aspect, slot * (ASPECT.max() + 1) + aspect)]
     single, rare, weights, doubt = _single_priors(problem, groupings, squares)
 
+    budget, squares = PAIR_SHARE * (single @ squares), squares[: len(slot)]
     focus = single[: len(slot)] ** PAIR_FOCUS
-    strength = focus * squares[: len(slot)]
-    screened = np.argsort(-squares[: len(slot)])[:SCREENED]
-    first, second, sizes = _standouts(problem, weights, screened, slot[screened])
-    ranked = dict.fromkeys([*np.column_stack([first, second]).ravel(), *np.argsort(-strength)])
-    paired = np.array(list(ranked)[:width], dtype=np.int64)
-
-    share = focus[paired] / strength[paired].sum()
-    extra = sparse.csr_array((sizes**2, (first, second)), (len(focus), len(focus)))[paired][:, paired]
-    pair = PAIR_SHARE * (single @ squares) * np.outer(share, share) + (extra + extra.T).toarray()
+    spread = np.bincount(slot, squares) + 1e-12
+    # A product that stands out shows that two slots interact, but seldom how: all their products get room.
+    room = STANDOUT_ROOM * _standouts(problem, weights, slot, squares) / np.outer(spread, spread)
+    merit = squares * (budget * focus / max(focus @ squares, 1e-12) + (room @ spread)[slot])
+    paired = np.argsort(-merit, kind="stable")[:width]
+    share = focus[paired] / (focus[paired] @ squares[paired])
+    pair = budget * np.outer(share, share) + room[np.ix_(slot[paired], slot[paired])]
     pair[slot[paired, None] == slot[paired]] = 0
     problem = replace(problem, paired=problem.columns[:, paired])
     return _moderated(problem, problem.solve(single, rare, pair, weights), doubt), paired
@@ -68,12 +68,11 @@ def _single_priors(
     rare = np.full(problem.rare.shape[1], 0.1)
     scale, no_pairs = single[0], np.zeros((0, 0))
     weights = problem.solve(single, rare, no_pairs, None)
-    for update in range(UPDATES):
-        risk = special.expit(problem.logits(weights))
-        noise = (risk * (1 - risk)).astype(np.float32)
-        if update % 3 == 0:  # the costly part, which changes little
-            weighted = problem.columns * np.sqrt(noise)[:, None]
-            curvature = weighted.T @ weighted
+    risk = special.expit(problem.logits(weights))
+    noise = (risk * (1 - risk)).astype(np.float32)
+    weighted = problem.columns * np.sqrt(noise)[:, None]
+    curvature = weighted.T @ weighted  # costly, and it changes little, so the first one is kept
+    for _ in range(UPDATES):
         fixed, moved = _determined(curvature, single), weights.single**2 / single
         growth = (moved.sum() + 1e-3) / (fixed.sum() + 1e-3)
         for factor, groups in zip(factors, groupings, strict=True):
@@ -99,20 +98,20 @@ def _determined(curvature: np.ndarray, variances: np.ndarray) -> np.ndarray:
     return np.maximum(1 - np.einsum("ij,ij->j", inverse, inverse), 0)
 
 
-def _standouts(
-    problem: Regression, weights: Weights, candidates: np.ndarray, slot: np.ndarray
-) -> tuple[np.ndarray, ...]:
-    """Pairs of columns whose product fits the errors far beyond chance, best first, with rough weights.
+def _standouts(problem: Regression, weights: Weights, slot: np.ndarray, squares: np.ndarray) -> np.ndarray:
+    """[slots, slots]: the logit variance of a product of their columns that fits the errors far beyond chance.
 
     Without this, a pair whose parts say nothing alone would get almost no prior variance.
     """
-    columns = problem.columns[:, candidates]
+    screened = np.argsort(-squares, kind="stable")[:SCREENED]
+    columns, owner = problem.columns[:, screened], slot[screened]
     risk = special.expit(problem.logits(weights)).astype(np.float32)
-    errors, squares = problem.labels.astype(np.float32) - risk, np.square(columns)
+    errors, squared = problem.labels.astype(np.float32) - risk, np.square(columns)
     slope = (columns.T * errors) @ columns
     # The larger of the expected and the observed scatter, so that a few odd samples cannot stand out.
-    scatter = np.maximum(*((squares.T * each) @ squares for each in (risk * (1 - risk), errors**2))) + 1e-12
-    surprise = slope**2 / scatter * (slot[:, None] < slot)
-    first, second = np.nonzero(surprise > 2 * np.log(surprise.size + 1))
-    order = np.argsort(-surprise[first, second])
-    return candidates[first[order]], candidates[second[order]], (slope / scatter)[first, second][order]
+    scatter = np.maximum(*((squared.T * each) @ squared for each in (risk * (1 - risk), errors**2))) + 1e-12
+    stands_out = (slope**2 / scatter > 2 * np.log(slope.size + 1)) & (owner[:, None] != owner)
+    explained = stands_out * (slope / scatter) ** 2 * np.outer(squares[screened], squares[screened])
+    largest = np.zeros((slot.max(initial=-1) + 1,) * 2)
+    np.maximum.at(largest, np.ix_(owner, owner), explained)
+    return largest

@@ -176,9 +176,10 @@ def test_a_rare_code_keeps_its_effect():
     assert max(table, key=table.get) == (("rare", "present"),)
 
 
-def test_random_labels_get_nearly_the_same_risk(data):
+def test_random_labels_spread_the_risks_far_less_than_true_ones(model, data):
     labels = np.random.default_rng(0).permutation(data.labels)
-    assert fitted(replace(data, label=labels)).predict(cohort([30] * 100, seed=1)).std() < 0.06
+    others = cohort([30] * 100, seed=1)
+    assert fitted(replace(data, label=labels)).outputs(others).std() < model.outputs(others).std() / 4
 
 
 @pytest.mark.parametrize("seed", [0, 1])
