@@ -131,7 +131,7 @@ def _summary(cohort: Results, model: str, ranked: pl.DataFrame) -> Figure | None
     order = pl.col("variable").replace_strict(dict(ranked.select("variable", "rank").rows()))
     data = bins.sort(order, "bin").select(
         "mean", "q25", "q75",
-        name=pl.concat_str(cohort.variable_title(), "class", separator=": ", ignore_nulls=True),
+        name=pl.concat_str("class", cohort.variable_title(), separator=": ", ignore_nulls=True),
         reading=pl.when(numeric).then(reading).otherwise(pl.lit("Present")),
     )  # fmt: skip
     colours = {
