@@ -47,7 +47,7 @@ def full_size_rows(options: Options) -> Iterator[Row]:
     study, whole = extract(patients)
     path = f"Synthetic MIMIC-III to 8 cohorts ({described(study)})"
     yield Row(path, whole, "A tenth of the patients, times 10", tenth.scaled(10), "1; under 4 GB")
-    window = pave("run", study, "--until", "streams", "--cohort", "sepsis2-12h-obs24h")
+    window = pave("run", study, "--until", "streams", "--cohort", "sepsis2-12h")
     yield Row("A new window on that study", window, "The first extraction", whole, "20")
 
 

@@ -18,9 +18,9 @@ ADDITIVITY = 1e-4
 
 def batches_of(path: Path) -> Iterator[pl.DataFrame]:
     """A Parquet file in pieces; an empty one still gives its columns."""
-    with pq.ParquetFile(path) as file:
-        yield pl.DataFrame(file.schema_arrow.empty_table())
-        yield from map(pl.DataFrame, file.iter_batches(BATCH_ROWS))
+    table = pl.scan_parquet(path, glob=False)
+    yield table.clear().collect()
+    yield from table.collect_batches(chunk_size=BATCH_ROWS)
 
 
 def doubtful_rows(connection: DuckDBPyConnection, schema: pa.DataFrameSchema) -> Iterator[pl.DataFrame]:
