@@ -13,7 +13,7 @@ from pipelines.study import Study
 
 def print_summary(study: Study, outcome: Outcome) -> None:
     output = Console(highlight=False, markup=False, soft_wrap=True)
-    planner = Planner(study)
+    planner = Planner(study).snapshot()
     summaries = {
         step: stamp.built["summary"]
         for step in outcome.steps

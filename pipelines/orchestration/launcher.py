@@ -44,14 +44,16 @@ def run_study(
     with naming_a_full_disk(study), exclusively(run_lock(study), "this study"):
         planner = Planner(study)
         outcome = Outcome(in_order(study, steps))
-        if any(planner.state(step).is_pending and planner.is_ready(step) for step in outcome.steps):
+        now = planner.snapshot()
+        if any(now.state(step).is_pending and now.is_ready(step) for step in outcome.steps):
             from pipelines.orchestration.instance import open_instance
 
             with nullcontext(instance) if instance else open_instance(study) as opened:
                 _build(planner, outcome, opened)
+            now = planner.snapshot()
         for step in outcome.steps:
-            state = planner.state(step)
-            if state.kind == "refused" and planner.is_ready(step):
+            state = now.state(step)
+            if state.kind == "refused" and now.is_ready(step):
                 outcome.failures[step] = state.reason
         return outcome
 

@@ -5,6 +5,7 @@ import math
 import os
 from collections.abc import Container, Iterator, Mapping
 from contextlib import suppress
+from copy import copy
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
@@ -45,6 +46,13 @@ class Planner:
     def own_steps(self) -> set[Step]:
         """Those that pave.toml asks for."""
         return set(wanted_steps(self.study))
+
+    def snapshot(self) -> "Planner":
+        """A planner that answers each question once: for many questions, with nothing built in between."""
+        frozen = copy(self)
+        for question in (Planner.recipe, Planner.parts, Planner.fingerprint, Planner.state):
+            setattr(frozen, question.__name__, cache(question.__get__(frozen)))
+        return frozen
 
     def recipe(self, step: Step) -> Recipe:
         asset = ASSETS[step.asset]
@@ -133,9 +141,10 @@ class Planner:
 
     def outlook(self, steps: list[Step]) -> dict[Step, State]:
         """Like `state`, but a step that gathers pending ones is already stale."""
-        states = {step: self.state(step) for step in in_order(self.study, steps)}
+        now = self.snapshot()
+        states = {step: now.state(step) for step in in_order(self.study, steps)}
         for step in states:
-            waiting = [s for s in self.recipe(step).collects if s in states and states[s].is_pending]
+            waiting = [s for s in now.recipe(step).collects if s in states and states[s].is_pending]
             if waiting and states[step].kind == "fresh":
                 states[step] = State("stale", f"waits for {waiting[0]}")
         return states
