@@ -13,7 +13,7 @@ from scipy.sparse import csr_array
 
 from pave_model.evaluation.scored import Scored
 
-DRAWS_AT_ONCE = 256
+DRAWS_AT_ONCE = 251  # Rows whose length is a power of two would contend for the same lines of cache.
 
 Figures = dict[str, np.ndarray]
 
@@ -54,18 +54,18 @@ def interval(figures: np.ndarray) -> dict[str, float | None]:
 
 class _Totals:
     def __init__(self, group: np.ndarray, counts: np.ndarray) -> None:
-        self.group, self.counts = group, counts.astype(np.float64)
+        # Running totals are several times quicker on integers.
+        self.group, self.counts, self.weights = group, counts.astype(np.int32), counts.astype(np.float64)
 
-    def by_bin(self, amounts: np.ndarray, bins: np.ndarray, size: int) -> np.ndarray:
-        """[size, draws]: the rows' `amounts`, each as often as its group was drawn, summed by `bins`."""
-        used = amounts != 0
-        entries = amounts[used].astype(np.float64), (bins[used], self.group[used])
+    def by_bin(self, among: np.ndarray, bins: np.ndarray, size: int) -> np.ndarray:
+        """[size, draws]: the rows `among` in each of `bins`, each counted as often as its group was drawn."""
+        entries = np.ones(among.sum(), np.int32), (bins[among], self.group[among])
         totals: np.ndarray = csr_array(entries, shape=(size, len(self.counts))) @ self.counts
         return totals
 
     def mean(self, values: np.ndarray, among: np.ndarray | None = None) -> np.ndarray:
         among = np.ones(len(values), dtype=bool) if among is None else among
-        total, count = (np.bincount(self.group, part) @ self.counts for part in (values * among, among))
+        total, count = (np.bincount(self.group, part) @ self.weights for part in (values * among, among))
         return total / count
 
 
@@ -76,18 +76,22 @@ def _binary(scored: Scored, totals: _Totals) -> Figures:
     level, size = np.searchsorted(levels, -scored.score), len(levels) + 1
     cases, controls = totals.by_bin(is_case, level, size), totals.by_bin(~is_case, level, size)
     tied = totals.by_bin(~is_case & np.isin(-scored.score, levels), level, size)
-    caught, false_alarms = cases.cumsum(0), controls.cumsum(0)
-    pairs = caught[-1] * false_alarms[-1]
+    caught, false_alarms = cases.cumsum(0, np.int32), controls.cumsum(0, np.int32)
+    pairs = caught[-1].astype(np.float64) * false_alarms[-1]
     precision = caught / np.maximum(caught + false_alarms, 1)
     figures = {
-        "auroc": 1 - (cases * (false_alarms - tied / 2)).sum(0) / pairs,
-        "auprc": np.where(pairs > 0, (cases * precision).sum(0) / caught[-1], np.nan),
+        "auroc": 1 - _weighted_total(2 * false_alarms - tied, cases) / (2 * pairs),
+        "auprc": np.where(pairs > 0, _weighted_total(precision, cases) / caught[-1], np.nan),
         "brier": totals.mean((scored.score - is_case) ** 2),
     }
     if scored.alert is not None:
         figures["sensitivity"] = totals.mean(scored.alert, is_case)
         figures["specificity"] = totals.mean(~scored.alert, ~is_case)
     return figures
+
+
+def _weighted_total(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    return np.einsum("ld,ld->d", values, weights, dtype=np.float64)
 
 
 def _regression(scored: Scored, totals: _Totals) -> Figures:
@@ -97,7 +101,7 @@ def _regression(scored: Scored, totals: _Totals) -> Figures:
 
 def _multiclass(scored: Scored, totals: _Totals) -> Figures:
     classes, chosen = scored.score.shape[1], scored.score.argmax(1)
-    every = np.ones(len(chosen))
+    every = np.ones(len(chosen), dtype=bool)
     actual, predicted = totals.by_bin(every, scored.label, classes), totals.by_bin(every, chosen, classes)
     right = totals.by_bin(chosen == scored.label, chosen, classes)
 
