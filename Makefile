@@ -23,5 +23,5 @@ screenshot: .venv/installed
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or newer is needed: set PYTHON")'
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet -c constraints.txt -e '.[dev,workers]' hatchling
+	$(BIN)/pip install --quiet -c constraints.txt -e '.[dev,workers]'
 	touch $@

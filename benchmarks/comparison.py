@@ -27,9 +27,11 @@ RECURRENT = ("gru", "lstm", "retain", "ifm", "bilstm_attention")
 EXPLAINED = ("pave", "pave_plus", "retain", "bilstm_attention", "rf", "lightgbm")
 
 
-def short_protocol(model: str, device: str) -> Training:
+def short_protocol(model: str, folds: int, device: str) -> Training:
     patience = MODELS[model].defaults.get("patience") or (8 if model != "pave_plus" else None)
-    return Training(rounds=2, patience=patience, width=64 if model in RECURRENT else None, device=device)
+    return Training(
+        folds, rounds=2, patience=patience, width=64 if model in RECURRENT else None, device=device
+    )
 
 
 def train(cohort: Path, site: str, model: str, out: Path, device: str) -> None:
@@ -37,7 +39,7 @@ def train(cohort: Path, site: str, model: str, out: Path, device: str) -> None:
     held_out = np.zeros(len(data), dtype=bool)
     if site:
         held_out = read_table(cohort / "samples.parquet")["site"].to_numpy() == site
-    cross_validate(model, data.take(~held_out), short_protocol(model, device), out / model)
+    cross_validate(model, data.take(~held_out), short_protocol(model, data.folds or 10, device), out / model)
     if site:
         other = data.take(held_out)
         write_table(

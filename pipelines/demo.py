@@ -14,7 +14,7 @@ SETTINGS = f"""\
 # A demonstration on synthetic patients, with training settings far smaller than the paper's.
 format = 1
 cohorts = ["mortality-4h", "mortality-10h", "sepsis2-6h"]
-models = ["pave"]
+models = ["pave", "pave_plus", "lightgbm"]
 
 [source]
 kind = "mimic3"
@@ -22,9 +22,15 @@ path = "{DATA_FOLDER}"
 
 [training]
 folds = 5
+
+[model.pave]
 epochs = 20
 width = 64
 learning_rate = 0.003
+
+[evaluation]
+replay_stays = 100
+shapley_samples = 50
 """
 
 

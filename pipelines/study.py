@@ -13,7 +13,7 @@ from pipelines.settings import Settings, read_settings
 from pipelines.sources.base import Source, Task
 
 SETTINGS_FILE = "pave.toml"
-RISK_MODELS = ("pave", "lightgbm")
+RISK_MODELS = ("pave", "pave_plus", "lightgbm")
 MONITORING_MODELS = ("ann", "bilstm_attention", "lightgbm")
 
 

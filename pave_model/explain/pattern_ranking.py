@@ -10,6 +10,8 @@ from pave_model.explain.pattern_rows import DEMOGRAPHICS, PatternRows, Vocabular
 
 # A warning sign needs all of these; see `_warnings`.
 FEWEST_CASES = 5
+SMALLEST_EFFECT = 0.01  # logits, among the cases that show the pattern
+HARMLESS = ("normal", "steady")
 FALSE_DISCOVERY_RATE = 0.05
 AGREEING_ROUNDS = 2 / 3
 
@@ -125,7 +127,7 @@ def _rank_range(name: str, by_round: np.ndarray) -> dict[str, pa.Array]:
 
 def _warnings(columns: dict[str, np.ndarray], words: dict[str, pa.Array], patients: np.ndarray) -> np.ndarray:
     """Abnormal patterns that, beyond chance, are commoner in cases and raise their risk above controls'."""
-    normal = [pc.equal(words[f"{side}_range"], "normal").fill_null(True) for side in ("first", "second")]
+    normal = [pc.is_in(words[f"{side}_range"], pa.array([*HARMLESS, None])) for side in ("first", "second")]
     tested = ~np.logical_and(*normal) & (columns["cases"] >= FEWEST_CASES)
     pooled = (columns["cases"] + columns["controls"]) / patients.sum()
     share_error = np.sqrt(pooled * (1 - pooled) * (1 / patients).sum())
@@ -134,7 +136,8 @@ def _warnings(columns: dict[str, np.ndarray], words: dict[str, pa.Array], patien
     z = np.nan_to_num(np.minimum(commoner, columns["contrast"] / columns["contrast_error"]))
     discovered = np.zeros(len(tested), dtype=bool)
     discovered[tested] = _discoveries(ndtr(-z[tested]))
-    return discovered & (columns["effect"] > 0) & (columns["rounds_raising"] >= AGREEING_ROUNDS)
+    matters = columns["effect"] >= SMALLEST_EFFECT * columns["case_share"]
+    return discovered & matters & (columns["rounds_raising"] >= AGREEING_ROUNDS)
 
 
 def _discoveries(p: np.ndarray) -> np.ndarray:

@@ -9,20 +9,12 @@ import pyarrow.parquet as pq
 
 from pave_model.data import Dataset
 from pave_model.evaluation.shortcuts import demographics, measurement_counts
+from pipelines.evaluation.shortcut_names import LAST_VALUE
 from pipelines.labels.rules import RULES, rule_settings
 from pipelines.resources import sql_text
 from pipelines.study import Study
 
 SIRS_VARIABLES = ["temperature", "heart_rate", "respiratory_rate", "paco2", "wbc", "bands"]
-LAST_VALUE = "last_value"
-
-TITLES = {
-    "demographics_and_time": "Demographics and elapsed time",
-    "measurement_counts": "Measurement counts",
-    "sirs_count": "SIRS count",
-    "infection_suspected": "Infection already suspected",
-    LAST_VALUE: "Last value carried forward",
-}
 
 
 def shortcut_features(

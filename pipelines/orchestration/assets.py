@@ -62,12 +62,15 @@ def define_asset(
             built = execute(planner, step)
         except PaveError as error:
             if isinstance(error, ChecksFailedError):
-                yield from _check_results(error.built)
+                yield from _check_results(asset, error.built)
             raise dg.Failure(str(error), allow_retries=False) from None
         yield dg.MaterializeResult(
-            metadata=metadata_of(built, planner.study.source.is_synthetic),
+            metadata=metadata_of(planner.study, step, built),
             data_version=dg.DataVersion(planner.fingerprint(step)),
-            check_results=[*_check_results(built), dg.AssetCheckResult(check_name=UP_TO_DATE, passed=True)],
+            check_results=[
+                *_check_results(asset, built),
+                dg.AssetCheckResult(check_name=UP_TO_DATE, passed=True),
+            ],
         )
 
     return materialize
@@ -85,6 +88,11 @@ def _nothing_to_build(step: Step, checks: Iterable[str]) -> dg.MaterializeResult
     return dg.MaterializeResult(metadata={"note": note}, check_results=results)
 
 
-def _check_results(built: Built) -> Iterator[dg.AssetCheckResult]:
+def _check_results(asset: Asset, built: Built) -> Iterator[dg.AssetCheckResult]:
+    for name in asset.checks.keys() - built.checks.keys():
+        note = "Waived by a setting, so it may not hold."
+        yield dg.AssetCheckResult(
+            check_name=name, passed=False, severity=dg.AssetCheckSeverity.WARN, description=note
+        )
     for name, problem in built.checks.items():
         yield dg.AssetCheckResult(check_name=name, passed=problem is None, description=problem)

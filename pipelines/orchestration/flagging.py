@@ -74,7 +74,8 @@ def _latest_materialization(
         return records[0]
     if not may_report or not (stamp := read_stamp(study, step)):
         return None
-    metadata = metadata_of(Built(**stamp.built), study.source.is_synthetic)
+    is_whole = all((study.folder / name).exists() for name in stamp.outputs)
+    metadata = metadata_of(study, step, Built(**stamp.built), plotted=is_whole)
     instance.report_runless_asset_event(
         dg.AssetMaterialization(step.asset, "Found in the study.", metadata, key)
     )

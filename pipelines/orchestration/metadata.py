@@ -5,19 +5,23 @@ from typing import Any
 
 import dagster as dg
 
-from pipelines.planning.step import Built
+from pipelines.planning.step import Built, Step
+from pipelines.study import Study
 
 
-def metadata_of(built: Built, synthetic: bool) -> dict[str, Any]:
+def metadata_of(study: Study, step: Step, built: Built, plotted: bool = True) -> dict[str, Any]:
+    from pipelines.report.asset_plots import plot_of
+
+    synthetic = study.source.is_synthetic
     metadata: dict[str, Any] = {
         "dagster/row_count" if k == "rows" else k: v for k, v in built.summary.items()
     }
     if built.columns:
         metadata["dagster/column_schema"] = dg.TableSchema.from_name_type_dict(built.columns)
-    if built.plot:
+    if plotted and (plot := plot_of(study, step)):
         import vl_convert
 
-        png = vl_convert.vegalite_to_png(built.plot, allowed_base_urls=[])
+        png = vl_convert.vegalite_to_png(plot, allowed_base_urls=[])
         note = "Synthetic data\n\n" if synthetic else ""
         metadata["plot"] = dg.MetadataValue.md(
             f"{note}![Plot](data:image/png;base64,{b64encode(png).decode()})"

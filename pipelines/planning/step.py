@@ -75,5 +75,3 @@ class Built:
     """Names and types of the columns of its main table."""
     checks: dict[str, str | None] = field(default_factory=dict)
     """For each of the asset's checks, the problem that it found, or None."""
-    plot: dict[str, Any] | None = None
-    """A Vega-Lite specification."""

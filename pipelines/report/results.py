@@ -11,7 +11,7 @@ import polars as pl
 
 from pave_model.registry import MODELS
 from pipelines.cohorts.keys import CohortKey
-from pipelines.evaluation.shortcuts import TITLES as SHORTCUTS
+from pipelines.evaluation.shortcut_names import TITLES as SHORTCUTS
 from pipelines.files import read_table
 from pipelines.labels.rules import RULES
 from pipelines.planning.step import Step

@@ -7,7 +7,8 @@ from pave_model.evaluation.shortcuts import cross_validate_shortcut
 from pipelines import schemas
 from pipelines.checks import batches_of, check_schemas, columns_of
 from pipelines.cohorts.size import require_folds
-from pipelines.evaluation.shortcuts import LAST_VALUE, shortcut_features
+from pipelines.evaluation.shortcut_names import LAST_VALUE
+from pipelines.evaluation.shortcuts import shortcut_features
 from pipelines.files import read_table
 from pipelines.planning.step import Built, Work
 

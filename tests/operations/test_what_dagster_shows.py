@@ -8,9 +8,7 @@ import pytest
 from pipelines.orchestration.definitions import build_definitions
 from pipelines.orchestration.flagging import flag_stale
 from pipelines.orchestration.instance import open_instance
-from pipelines.orchestration.metadata import metadata_of
 from pipelines.planning.graph import ASSETS
-from pipelines.planning.step import Built
 from pipelines.study import Study
 from tests.studies import edit_settings, outputs
 
@@ -80,8 +78,10 @@ def test_a_malformed_partition_is_refused_before_it_becomes_a_path(study, asset,
     assert not list(study.parent.rglob("*junk*"))
 
 
-def test_a_plot_becomes_a_picture():
-    plot = {"data": {"values": [{"left": 3}]}, "mark": "bar", "encoding": {"x": {"field": "left"}}}
-    text = metadata_of(Built(plot=plot), synthetic=True)["plot"].value
+@pytest.mark.parametrize("asset", ["event_streams", "evaluation", "pattern_contributions", "shapley_values"])
+def test_an_asset_shows_its_plot(built_study, asset):
+    with open_instance(Study.open(built_study)) as instance:
+        event = instance.get_latest_materialization_event(dg.AssetKey(asset))
+    text = event.asset_materialization.metadata["plot"].value
     assert text.startswith("Synthetic data")
     assert base64.b64decode(re.search(r"base64,(.*)\)", text)[1]).startswith(b"\x89PNG")
