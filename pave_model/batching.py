@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Protocol
 
 import numpy as np
@@ -109,17 +109,13 @@ class Streams:
     def batch(self, rows: np.ndarray) -> Batch:
         """One of the `passes`."""
         lengths = self.lengths[rows].tolist()
-        padded = self.padded(torch.as_tensor(rows, device=self.device), lengths[0])
-        return replace(padded, rows=rows, lengths=lengths)
-
-    def padded(self, index: Tensor, length: int) -> Batch:
-        """The samples at `index`, in any order. Only the device knows their rows and true lengths."""
-        slots = self.offsets[index, None] + torch.arange(length, device=self.device)
+        index = torch.as_tensor(rows, device=self.device)
+        slots = self.offsets[index, None] + torch.arange(lengths[0], device=self.device)
         ends = self.offsets[index + 1, None]
         events = torch.minimum(slots, ends - 1)
         return Batch(
-            rows=self.rows[:0],
-            lengths=[length] * len(index),
+            rows=rows,
+            lengths=lengths,
             tokens=self.tokens.take(events).long(),
             values=self.values.take(events),
             times=self.times.take(events),

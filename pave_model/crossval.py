@@ -117,15 +117,14 @@ def _each_round(
 ) -> list[_Tested]:
     """As many rounds at a time as the device and memory allow, each on one thread."""
     fitting = MOST_EVENTS // max(1, len(data.time))
-    kind = model_class(name)  # first, since a library's threads can be limited only once it is loaded
+    model_class(name)  # first, since a library's threads can be limited only once it is loaded
     if not model_info(name).uses_gpu:
         at_once = 1 if name in IN_TURN else cores()
         return spread(work, runs, min(at_once, fitting), partial(threadpool_limits, 1))
     # Only networks need PyTorch, which is slow to import.
-    from pave_model.devices import one_thread
-    from pave_model.networks import NetworkModel
+    from pave_model.devices import choose_device, one_thread
 
-    at_once = kind.rounds_at_once(data, device) if issubclass(kind, NetworkModel) else 1
+    at_once = cores() if choose_device(device).type == "cpu" else 1
     return spread(work, runs, min(at_once, fitting), one_thread)
 
 

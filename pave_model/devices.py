@@ -13,9 +13,6 @@ from pave_model.errors import ModelError
 class _Thread(local):
     flushes = False
 
-    def __init__(self) -> None:
-        self.streams: dict[torch.device, torch.cuda.Stream] = {}
-
 
 _thread = _Thread()
 
@@ -58,17 +55,3 @@ def one_thread() -> Iterator[None]:
 def on_cores(work: Callable[[T], R], pieces: Iterable[T], device: torch.device) -> list[R]:
     """Each piece's result, without gradients. A GPU takes the pieces in turn."""
     return spread(torch.no_grad()(work), pieces, cores() if device.type == "cpu" else 1, one_thread)
-
-
-@contextmanager
-def own_stream(device: torch.device) -> Iterator[None]:
-    """On a GPU, lets this thread's work, its backward passes included, run beside other threads'."""
-    if device.type != "cuda":
-        yield
-        return
-    if device not in _thread.streams:
-        _thread.streams[device] = torch.cuda.Stream(device)
-    stream = _thread.streams[device]
-    with torch.cuda.stream(stream), torch.autograd.set_multithreading_enabled(False):
-        yield
-        stream.synchronize()

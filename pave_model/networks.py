@@ -15,14 +15,13 @@ from safetensors.torch import load_file, save
 from torch import Tensor, nn
 
 from pave_model.batching import Inputs
-from pave_model.cores import cores
 from pave_model.data import Dataset
-from pave_model.devices import choose_device, on_cores, one_thread, own_stream
+from pave_model.devices import choose_device, on_cores, one_thread
 from pave_model.encoding import Encoding
 from pave_model.files import saved_model, write_document
 from pave_model.interface import Model
 from pave_model.outcome import Outcome
-from pave_model.training import History, Trainer, train_network
+from pave_model.training import History, train_network
 
 N = TypeVar("N", bound=nn.Module)
 E = TypeVar("E", bound=Encoding)
@@ -57,13 +56,6 @@ class NetworkModel(Model, Generic[N, E]):
         """The parameter that starts at the best constant output."""
         return None
 
-    def trainer(self) -> Callable[..., Trainer]:
-        return Trainer
-
-    @classmethod
-    def rounds_at_once(cls, data: Dataset, device: str) -> int:
-        return cores() if choose_device(device).type == "cpu" else 1
-
     def finished(self, train: Dataset) -> Self:
         """The trained model, with whatever else it takes from the training folds."""
         return self
@@ -90,12 +82,12 @@ class NetworkModel(Model, Generic[N, E]):
         outcome, chosen = Outcome.fit(train), choose_device(device)
         encoding = cls.ENCODING.fit(train)
         shape = {name: settings[name] for name in cls.SHAPE}
-        with own_stream(chosen), cls._seeded_network(encoding, shape, outcome.size, seed) as network:
+        with cls._seeded_network(encoding, shape, outcome.size, seed) as network:
             model = cls(network.to(chosen), encoding, outcome, shape, History(0, [], []))
             if (bias := model.output_bias()) is not None:
                 bias.data.copy_(torch.from_numpy(outcome.prior(train)))
             learned, checked = (model.inputs(outcome.standardised(part)) for part in (train, validation))
-            history = train_network(network, learned, checked, settings, seed, on_epoch, model.trainer())
+            history = train_network(network, learned, checked, settings, seed, on_epoch)
             del learned, checked
             return replace(model, history=history).finished(train)
 

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
 
@@ -64,8 +63,6 @@ class Trainer:
         self.labels = torch.tensor(train.data.labels, device=train.device)
         self.loss = LOSSES[train.data.target]
         self.optimizer = Adam(network.parameters(), settings["learning_rate"])
-        self._total = torch.zeros((), device=train.device)  # read once an epoch, so a GPU never waits
-        self._labels = {train: self.labels}
         # MAE's gradient does not shrink near the optimum, so the weights keep jittering around it.
         # Their mean over an epoch is the better model, and is the one that is validated and kept.
         self.averages = train.data.target == "regression"
@@ -75,51 +72,37 @@ class Trainer:
         """One pass over the training samples; returns their mean loss."""
         self.network.train()
         self.network.zero_grad()
-        self._total.zero_()
+        total = torch.zeros((), device=self.train.device)
         weights = [parameter.detach() for parameter in self.network.parameters()]
         _overwrite(weights, self._latest)
         means = [torch.zeros_like(weight) for weight in weights] if self.averages else []
         for step, rows in enumerate(self.train.shuffled(self.batch_size, random), 1):
             check_stopped()
-            self.learn(rows)
+            total += self.learn(rows)
             for mean, weight in zip(means, weights, strict=False):
                 mean.lerp_(weight, 1 / step)
         if self.averages:
             self._latest = [weight.clone() for weight in weights]
             _overwrite(weights, means)
-        return self._total.item() / len(self.train.rows)
+        return total.item() / len(self.train.rows)
+
+    def learn(self, rows: np.ndarray) -> Tensor:
+        """One update from these samples; returns their summed loss."""
+        total = torch.zeros((), device=self.train.device)
+        for batch in self.train.batches(rows):
+            loss = self.loss(self.network(batch), self.labels[batch.rows])
+            # Not the batch's mean, which would favour the few samples of a short last batch.
+            (loss / self.batch_size).backward()
+            total += loss.detach()
+        self.optimizer.step()
+        return total
 
     @torch.no_grad()
     def evaluate(self, streams: Inputs) -> float:
         self.network.eval()
-        self._total.zero_()
-        if streams not in self._labels:
-            self._labels[streams] = torch.tensor(streams.data.labels, device=streams.device)
-        self.add_losses(streams, self._labels[streams])
-        return self._total.item() / len(streams.rows)
-
-    def learn(self, rows: np.ndarray) -> None:
-        self.step((batch, self.labels[batch.rows]) for batch in self.train.batches(rows))
-
-    def step(self, passes: Iterable[tuple[Any, Tensor]]) -> None:
-        """One update, from these batches and their labels."""
-        for batch, labels in passes:
-            # Not the batch's mean, which would favour the few samples of a short last batch.
-            torch.autograd.backward(self.add_loss(batch, labels) / self.batch_size)
-        self.optimizer.step()
-
-    def add_losses(self, streams: Inputs, labels: Tensor) -> None:
-        for batch in streams.batches():
-            check_stopped()
-            self.add_loss(batch, labels[batch.rows])
-
-    def add_loss(self, batch: Any, labels: Tensor) -> Tensor:
-        loss = self.loss(self.network(batch), labels)
-        self._total += loss.detach()
-        return loss
-
-    def close(self) -> None:
-        """Frees whatever must not wait for the garbage collector."""
+        labels = torch.tensor(streams.data.labels, device=streams.device)
+        total = sum(self.loss(self.network(b), labels[b.rows]) for b in streams.batches())
+        return float(total) / len(streams.rows)
 
 
 def _overwrite(weights: list[Tensor], sources: list[Tensor]) -> None:
@@ -135,26 +118,25 @@ def train_network(
     settings: Mapping[str, Any],
     seed: int,
     on_epoch: Callable[[int], None] | None = None,
-    make_trainer: Callable[..., Trainer] = Trainer,
 ) -> History:
     """Leaves `network` at its epoch of least validation loss, or with no validation, its last."""
     random = np.random.default_rng(seed)
     train_loss: list[float] = []
     validation_loss: list[float] = []
-    with closing(make_trainer(network, train, settings)) as trainer:
-        for epoch in range(1, settings["epochs"] + 1):
-            train_loss.append(trainer.epoch(random))
-            if len(validation.rows):
-                validation_loss.append(trainer.evaluate(validation))
-            if not all(map(math.isfinite, train_loss + validation_loss)):
-                raise ModelError(f"Training diverged in epoch {epoch}; lower the learning_rate.")
-            best_epoch = int(np.argmin(validation_loss)) + 1 if validation_loss else epoch
-            if best_epoch == epoch:
-                best = {name: tensor.clone() for name, tensor in network.state_dict().items()}
-            if on_epoch:
-                on_epoch(epoch)
-            if settings["patience"] and epoch - best_epoch >= settings["patience"]:
-                break
+    trainer = Trainer(network, train, settings)
+    for epoch in range(1, settings["epochs"] + 1):
+        train_loss.append(trainer.epoch(random))
+        if len(validation.rows):
+            validation_loss.append(trainer.evaluate(validation))
+        if not all(map(math.isfinite, train_loss + validation_loss)):
+            raise ModelError(f"Training diverged in epoch {epoch}; lower the learning_rate.")
+        best_epoch = int(np.argmin(validation_loss)) + 1 if validation_loss else epoch
+        if best_epoch == epoch:
+            best = {name: tensor.clone() for name, tensor in network.state_dict().items()}
+        if on_epoch:
+            on_epoch(epoch)
+        if settings["patience"] and epoch - best_epoch >= settings["patience"]:
+            break
     network.load_state_dict(best)
     network.eval()
     return History(best_epoch, train_loss, validation_loss)

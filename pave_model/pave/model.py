@@ -1,6 +1,6 @@
 """A trained PAVE: scores, and the signed effects of patterns that add up to them."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from typing import Any, Self
@@ -12,16 +12,14 @@ from torch.nn.functional import embedding_bag
 
 from pave_model.batching import Streams
 from pave_model.data import Dataset
-from pave_model.devices import choose_device, on_cores, one_thread
+from pave_model.devices import on_cores, one_thread
 from pave_model.encoding import Encoding, demographic_groups
 from pave_model.findings import Edges, findings_of, fit_edges
-from pave_model.graphs import GraphTrainer, rounds_that_fit
 from pave_model.interface import Contributions, PatternModel
 from pave_model.networks import NetworkModel, as_array
 from pave_model.pave.attention import blocks
 from pave_model.pave.coalitions import event_logits
-from pave_model.pave.network import ALWAYS_ONE_HOT, Attention, PaveNetwork
-from pave_model.training import Trainer
+from pave_model.pave.network import Attention, PaveNetwork
 
 SAMPLES_AT_ONCE = 32  # to explain, which bounds the tables held in memory
 
@@ -52,18 +50,6 @@ class Pave(NetworkModel[PaveNetwork, Encoding], PatternModel):
 
     def output_bias(self) -> Tensor:
         return self.network.W_h.bias
-
-    def trainer(self) -> Callable[..., Trainer]:
-        # With more tokens, the features depend on which of them a batch holds.
-        replayable = self.device.type == "cuda" and self.network.event.num_embeddings <= ALWAYS_ONE_HOT
-        return GraphTrainer if replayable else Trainer
-
-    @classmethod
-    def rounds_at_once(cls, data: Dataset, device: str) -> int:
-        chosen = choose_device(device)
-        if chosen.type == "cuda" and len(data.variables) <= ALWAYS_ONE_HOT:
-            return rounds_that_fit(chosen)
-        return super().rounds_at_once(data, device)
 
     def finished(self, train: Dataset) -> Self:
         return replace(self, edges=fit_edges(train)).centred_on(train.take(train.labels == 0))

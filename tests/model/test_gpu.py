@@ -1,4 +1,4 @@
-"""What only a GPU runs: CUDA graphs, and rounds side by side on their own streams."""
+"""Resuming, thousands of codes and faithfulness on a GPU."""
 
 from dataclasses import replace
 
@@ -6,9 +6,7 @@ import numpy as np
 import pytest
 import torch
 
-from pave_model import assess_faithfulness, cross_validate, graphs, load, load_rounds
-from pave_model.pave.model import Pave
-from pave_model.training import Trainer
+from pave_model import assess_faithfulness, cross_validate, load_rounds
 from tests.model.cohorts import SMALL, cohort
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
@@ -23,20 +21,6 @@ def data():
 def losses(folder):
     histories = [each.model.history for each in load_rounds(folder, "cpu")]
     return [history.train_loss + history.validation_loss for history in histories]
-
-
-def test_graphs_side_by_side_train_as_plain_rounds_in_turn_do(data, tmp_path, monkeypatch):
-    replays, replay = [], torch.cuda.CUDAGraph.replay
-    monkeypatch.setattr(torch.cuda.CUDAGraph, "replay", lambda graph: replays.append(replay(graph)))
-    monkeypatch.setattr(graphs, "MAX_GRAPH_SLOTS", 4000)  # which leaves out the longest sample's step
-    cross_validate("pave", data, ON_GPU, tmp_path / "graphs")
-    assert len(replays) > 500
-    monkeypatch.setattr(Pave, "trainer", lambda model: Trainer)
-    monkeypatch.setattr(Pave, "rounds_at_once", lambda data, device: 1)
-    cross_validate("pave", data, ON_GPU, tmp_path / "plain")
-    np.testing.assert_allclose(losses(tmp_path / "graphs"), losses(tmp_path / "plain"), atol=1e-4)
-    scores = [load(tmp_path / way).predict(data) for way in ("graphs", "plain")]
-    np.testing.assert_allclose(*scores, atol=1e-4)
 
 
 def test_an_interrupted_run_resumes(data, tmp_path):
