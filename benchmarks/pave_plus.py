@@ -102,7 +102,8 @@ def _inner_figures(model: str, data: Dataset) -> str:
         fitted = model_class(model).fit(learned, validation, effective_settings(model, Training()))
         labels.append(test.labels)
         scores.append(fitted.predict(test))
-    return "{auroc:.3f} / {auprc:.3f}".format(**METRICS["binary"](*map(np.concatenate, (labels, scores))))
+    figures = METRICS["binary"](np.concatenate(labels), np.concatenate(scores))
+    return " / ".join(format(figures[name], ".3f") for name in ("auroc", "auprc"))
 
 
 def main() -> None:

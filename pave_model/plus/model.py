@@ -147,13 +147,11 @@ class PavePlus(PatternModel):
         with saved_model(folder) as saved:
             arrays = load_file(folder / "weights.safetensors")
             curves, components = (
-                kind(**{each.name: arrays.pop(each.name) for each in fields(kind)})
-                for kind in (Curves, Components)
+                {each.name: arrays.pop(each.name) for each in fields(kind)} for kind in (Curves, Components)
             )
             usual = arrays.pop("usual")
-            return cls(
-                Panel(**saved["encoding"]), saved["edges"], usual, Effects(curves, components, **arrays)
-            )
+            effects = Effects(Curves(**curves), Components(**components), **arrays)
+            return cls(Panel(**saved["encoding"]), saved["edges"], usual, effects)
 
     @cached_property
     def _naming(self) -> Naming:
