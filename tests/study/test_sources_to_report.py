@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 from pipelines.files import read_table
-from pipelines.synthetic.wearables import write_mhealth, write_ppg_dalia
+from pipelines.synthetic.wearables import MHEALTH_PLANTED, PPG_DALIA_PLANTED, write_mhealth, write_ppg_dalia
 from tests.open_sets import physionet2012, physionet2019
 from tests.studies import edit_settings, pave
 
@@ -72,9 +72,22 @@ def test_mhealth_with_the_papers_split_by_rows(tmp_path):
     assert "has 2 patients, too few" in pave("run", tmp_path).err
 
 
-def test_ppg_dalia_keeps_the_ecg_out(tmp_path):
-    write_ppg_dalia(tmp_path / "data", subjects=3, seconds=200)
-    assert "heart_rate" in run(tmp_path, "ppg_dalia", tmp_path / "data")
-    variables = json.loads((tmp_path / "cohorts/heart_rate/cohort.json").read_text())["variables"]
-    assert variables and not [name for name in variables if "ecg" in name]
-    assert "mae" in json.loads((tmp_path / "cohorts/heart_rate/models/ann/metrics.json").read_text())
+@pytest.mark.parametrize(
+    ("kind", "write", "seconds", "cohort", "planted"),
+    [
+        ("mhealth", write_mhealth, 500, "activity", MHEALTH_PLANTED),
+        ("ppg_dalia", write_ppg_dalia, 600, "heart_rate", PPG_DALIA_PLANTED),
+    ],
+)
+def test_both_explainers_find_the_planted_sensor(tmp_path, kind, write, seconds, cohort, planted):
+    write(tmp_path / "data", subjects=6, seconds=seconds)
+    training = "rounds = 1\nepochs = 30\nlearning_rate = 0.01\nbins = 4"
+    assert cohort in run(tmp_path, kind, tmp_path / "data", "--model", "bilstm_attention", training=training)
+    folder = tmp_path / "cohorts" / cohort
+    importance = read_table(folder / "models/bilstm_attention/shapley_importance.parquet").filter(group="all")
+    for explainer in ("importance", "attention"):
+        assert importance.sort(explainer)["variable"][-1].startswith(planted)
+    if kind == "ppg_dalia":
+        assert not [
+            name for name in json.loads((folder / "cohort.json").read_text())["variables"] if "ecg" in name
+        ]
