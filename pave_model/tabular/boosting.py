@@ -15,7 +15,9 @@ from pave_model.tabular.summaries import RICH
 
 MOST_TREES = 2000
 UNCHECKED_TREES = 200  # with no validation fold to stop on
-PATIENCE = 100
+# Rounds without a gain in validation loss of at least so much. With a tree for each class in each round,
+# classes that are easy to tell apart would otherwise pile up trees for vanishing gains.
+STOPPING = {"binary": (100, 1e-5), "regression": (100, 1e-5), "multiclass": (20, 2e-3)}
 _SHARED = {"max_bin": 63, "bagging_fraction": 0.8, "bagging_freq": 1, "lambda_l2": 10}
 _REPEATABLE = {"deterministic": True, "force_col_wise": True, "verbosity": -1}
 PARAMETERS: dict[str, dict[str, Any]] = {
@@ -64,7 +66,8 @@ class Boosting(TreeModel):
         parameters["min_data_in_leaf"] = int(np.clip(len(train.labels) // 20, 1, 30))
         learned = lightgbm.Dataset(*train)
         if len(validation.labels):
-            stop = lightgbm.early_stopping(PATIENCE, verbose=False, min_delta=1e-5)
+            patience, gain = STOPPING[outcome.target]
+            stop = lightgbm.early_stopping(patience, verbose=False, min_delta=gain)
             booster = lightgbm.train(
                 parameters, learned, MOST_TREES, [learned.create_valid(*validation)], callbacks=[stop]
             )
