@@ -90,7 +90,7 @@ def per_sample(
 
 
 def rows(options: Options) -> Iterator[Row]:
-    events, slow_samples, repeats = (16, 1, 1) if options.quick else (400, 2, 3)
+    events, slow_samples, repeats = (100, 1, 1) if options.quick else (400, 2, 3)
     # With up to 11 variables, both sides' Shapley values are exact.
     data = random_cohort(64, events, variables=8, boolean=False)
     model = Pave.fit(data, data, effective_settings("pave", Training(epochs=5)), device="cpu")

@@ -23,12 +23,15 @@ from pipelines.synthetic.wearables import write_mhealth, write_ppg_dalia
 
 COHORT = "sepsis2-6h"
 EXPLAINED = ["pave", "lr"]
-SETTINGS = f"""\
-cohorts = ["{COHORT}"]
-models = {EXPLAINED}
-source = {{{{ kind = "mimic3", path = "{{data}}" }}}}
+SETTINGS = """\
+cohorts = ["{cohort}"]
+models = {models}
+source.kind = "mimic3"
+source.path = "{data}"
 matching.age_caliper = 10
-training = {{{{ folds = 5, rounds = 1, epochs = 1 }}}}
+training.rounds = 1
+training.epochs = 1
+evaluation.replay_stays = {replayed}
 """
 
 
@@ -36,7 +39,8 @@ def rows(options: Options) -> Iterator[Row]:
     for large in (False,) if options.quick else (False, True):
         patients = 4690 if large else 300
         data, folder = synthetic_mimic3(options, patients), options.emptied(f"studies/others-{patients}")
-        (folder / SETTINGS_FILE).write_text(SETTINGS.format(data=data))
+        settings = SETTINGS.format(cohort=COHORT, models=EXPLAINED, data=data, replayed=400 if large else 20)
+        (folder / SETTINGS_FILE).write_text(settings)
         models = [] if options.quick else list(MODELS)
         yield from run_function(_step_rows, folder, models).result
         arguments = ("--cohort", COHORT, "--model", "pave", "--data", data, "--output", folder / "scores.csv")

@@ -38,27 +38,31 @@ def warehouse_rows(options: Options) -> Iterator[Row]:
 
 
 def full_size_rows(options: Options) -> Iterator[Row]:
+    cohorts = ("--cohort", "sepsis2-6h") if options.quick else ()
+
     def extract(patients: int) -> tuple[Path, Usage]:
         study = new_study(options, f"synthetic-{patients}", "mimic3", synthetic_mimic3(options, patients))
-        return study, pave("run", study, "--until", "streams")
+        return study, pave("run", study, "--until", "streams", *cohorts)
 
-    patients = 300 if options.quick else FULL_SIZE_PATIENTS
+    patients = 100 if options.quick else FULL_SIZE_PATIENTS
     _, tenth = extract(patients // 10)
     study, whole = extract(patients)
-    path = f"Synthetic MIMIC-III to 8 cohorts ({described(study)})"
+    built = len(list((study / "cohorts").iterdir()))
+    path = f"Synthetic MIMIC-III to {built} cohorts ({described(study)})"
     yield Row(path, whole, "A tenth of the patients, times 10", tenth.scaled(10), "1; under 4 GB")
     window = pave("run", study, "--until", "streams", "--cohort", "sepsis2-12h")
     yield Row("A new window on that study", window, "The first extraction", whole, "20")
 
 
 def start_up_rows(options: Options) -> Iterator[Row]:
-    study = new_study(options, "start-up", "mimic3", synthetic_mimic3(options, 300))
-    pave("run", study, "--until", "streams")
+    study = new_study(options, "start-up", "mimic3", synthetic_mimic3(options, 10 if options.quick else 300))
+    run = ("run", study, "--until", "warehouse" if options.quick else "streams")
+    pave(*run)
     repeats = 1 if options.quick else 5
     theirs = median_of(repeats, partial(run_command, sys.executable, "-c", "import dagster"))
     for path, arguments, target in (
-        ("A run with nothing to do, 8 cohorts", ("run", study, "--until", "streams"), "0.33"),
-        ("`pave status`, 8 cohorts", ("status", study), "0.33"),
+        ("A run with nothing to do", run, "0.33"),
+        ("`pave status`", ("status", study), "0.33"),
         ("`pave --help`", ("--help",), "2"),
     ):
         yield Row(path, median_of(repeats, partial(pave, *arguments)), "Importing dagster", theirs, target)
