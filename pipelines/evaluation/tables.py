@@ -116,7 +116,7 @@ def subgroup_members(samples: pl.DataFrame) -> dict[tuple[str, str], Any]:
             if flag in samples.columns
         },
     }
-    members = {}
+    members: dict[tuple[str, str], Any] = {}
     for attribute, value in attributes.items():
         groups = samples.group_by(value=value.fill_null("unknown")).agg("sample_id").sort("value")
         if groups.height > 1:

@@ -35,7 +35,11 @@ def build(work: Work, task: str) -> Built:
                     name: scored.where(np.isin(scored.sample_id, kept)) for name, scored in scores.items()
                 }
                 metrics = Comparison(among, "binary", settings.evaluation.bootstrap, settings.seed).metrics()
-                about = {"cohort": pl.lit(key.text), "observed": key.observed, "hold_off": key.hours}
+                about = {
+                    "cohort": pl.lit(key.text),
+                    "observed": pl.lit(key.observed),
+                    "hold_off": pl.lit(key.hours),
+                }
                 parts.append(
                     pl.DataFrame(metrics).with_columns(**about, basis=pl.lit(basis), samples=len(kept))
                 )
