@@ -12,7 +12,6 @@ from pipelines.cohorts.folds import deal_folds
 from pipelines.cohorts.settings import Matching
 from pipelines.errors import RefusedError, unknown
 
-
 # A patient who dies at a moment is not alive at it.
 LAST_MOMENT = pl.min_horizontal("followup_end", pl.col("death_time") - timedelta(microseconds=1))
 
