@@ -7,6 +7,7 @@ from typing import Any
 import lightgbm
 import numpy as np
 
+from pave_model.cores import check_stopped
 from pave_model.data import Dataset
 from pave_model.encoding import Encoding
 from pave_model.outcome import Outcome
@@ -69,7 +70,11 @@ class Boosting(TreeModel):
             patience, gain = STOPPING[outcome.target]
             stop = lightgbm.early_stopping(patience, verbose=False, min_delta=gain)
             booster = lightgbm.train(
-                parameters, learned, MOST_TREES, [learned.create_valid(*validation)], callbacks=[stop]
+                parameters,
+                learned,
+                MOST_TREES,
+                [learned.create_valid(*validation)],
+                callbacks=[stop, lambda _: check_stopped()],
             )
         else:
             booster = lightgbm.train(parameters, learned, UNCHECKED_TREES)

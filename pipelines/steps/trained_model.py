@@ -22,7 +22,9 @@ def build(work: Work, cohort: str, model: str) -> Built:
     try:
         with progress_bar(f"Training {model} on {cohort}") as progress:
             data, settings = Dataset.read(folder), study.settings
-            metrics = cross_validate(model, data, settings.training_of(model), work.out, settings.seed, progress)
+            metrics = cross_validate(
+                model, data, settings.training_of(model), work.out, settings.seed, progress
+            )
     except TooFewSamples as error:
         raise too_small(study, cohort) from error
     # The model keeps its own copy, so that it still scores patients after the cohort is rebuilt.
