@@ -91,7 +91,7 @@ class Effects:
     def of_components(self, values: np.ndarray) -> np.ndarray:
         """The sum of all effects for each row of [samples, components], if no rare code occurs."""
         distances = values[:, self.slots :] - self.reference.sum(1)
-        pairs = np.einsum("ij,ij->i", distances @ self.pair, distances) - self.pair_means.sum()
+        pairs = (distances @ self.pair * distances).sum(1) - self.pair_means.sum()
         return values[:, : self.slots].sum(1, dtype=float) + pairs - self.rare @ self.rare_means
 
     def split(self, terms: np.ndarray, finding: np.ndarray, count: int) -> tuple[np.ndarray, ...]:

@@ -27,7 +27,8 @@ class Regression:
     paired: np.ndarray  # [samples, paired]
 
     def logits(self, weights: Weights) -> np.ndarray:
-        products = np.einsum("ij,ij->i", self.paired @ weights.pair, self.paired)
+        # Not einsum: with no pairs it reads unset memory, which now and then holds a NaN.
+        products = (self.paired @ weights.pair * self.paired).sum(1)
         singles = self.columns @ weights.single + self.rare @ weights.rare
         return special.logit(self.labels.mean()) + weights.intercept + singles + products
 

@@ -6,12 +6,14 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy import sparse
 
 from benchmarks.planted import HARMLESS, PLANTED, by_effect, findings, planted_cohort
 from pave_model import ModelError
 from pave_model.explain.masks import rescored
 from pave_model.plus.model import PavePlus
 from pave_model.plus.panel import SUMMARIES, Panel
+from pave_model.plus.regression import Regression, Weights
 from pave_model.tabular import summaries
 from tests.model.cohorts import cohort, patients
 
@@ -192,3 +194,14 @@ def test_the_planted_pair_ranks_first_and_a_harmless_one_has_no_effect(seed, tmp
 def test_it_needs_neither_torch_nor_lightgbm():
     code = "import sys, pave_model.plus.model; sys.exit(bool({'torch', 'lightgbm'} & set(sys.modules)))"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_with_no_pairs_a_logit_ignores_the_memory_behind_an_empty_product():
+    class NoPairs(np.ndarray):
+        def __rmatmul__(self, paired):
+            return np.lib.stride_tricks.as_strided(np.full(1, np.nan), paired.shape, (0, 0))
+
+    columns = np.ones((4, 2))
+    problem = Regression(columns, sparse.csr_array((4, 0)), np.arange(4) % 2, columns[:, :0])
+    weights = Weights(np.zeros(1), np.ones(2), np.zeros(0), np.zeros((0, 0)).view(NoPairs))
+    assert problem.logits(weights).tolist() == [2, 2, 2, 2]
