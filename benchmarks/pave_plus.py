@@ -1,4 +1,4 @@
-"""PAVE+ against its targets: accuracy beside LightGBM, calibration, training time and a planted pair.
+"""PAVE+ against its targets: accuracy beside LightGBM, calibration, training time, shifts and a planted pair.
 
 python -m benchmarks.pave_plus --mortality COHORT --sepsis COHORT --out DIR [--parts ...]
 """
@@ -16,6 +16,7 @@ import numpy as np
 from benchmarks.comparison import compare, markdown, train
 from benchmarks.planted import HARMLESS, PLANTED, by_effect, findings, planted_cohort
 from pave_model import Dataset, Training
+from pave_model.files import read_table
 from pave_model.metrics import METRICS
 from pave_model.plus import curves, evidence
 from pave_model.plus.panel import ASPECT, SUMMARIES
@@ -58,6 +59,48 @@ def planted(options: argparse.Namespace) -> Iterator[str]:
             [model, f"{(found == 1).sum()} of {SEEDS}", f"{np.median(found):g}", f"{harmless.min():g}"]
         )
     yield markdown(["model", "planted pair first", "its median rank", "harmless pair's best rank"], rows)
+
+
+def shifts(options: argparse.Namespace) -> Iterator[str]:
+    """AUROC away from the training population, on folds that `accuracy` never tests."""
+    rows = []
+    for title, source, targets in _shifts(options):
+        held_out, figures = np.asarray(source.fold) == UNTESTED_FOLDS[-1], []
+        for model in RIVALS:
+            settings = effective_settings(model, Training())
+            fitted = model_class(model).fit(source.take(~held_out), source.take(held_out), settings)
+            aurocs = [METRICS["binary"](each.labels, fitted.predict(each))["auroc"] for each in targets]
+            cases = [each.labels.sum() for each in targets]
+            figures.append(f"{np.average(np.array(aurocs), weights=cases):.3f}")
+        rows.append([title, *figures])
+    yield markdown(["trained on", *RIVALS], rows)
+
+
+def _shifts(options: argparse.Namespace) -> Iterator[tuple[str, Dataset, list[Dataset]]]:
+    """Each training population, and the others. Units are scored apart, since their risks differ."""
+    sepsis, mortality = (Dataset.read(folder) for folder in (options.sepsis, options.mortality))
+    in_a = read_table(options.sepsis / "samples.parquet")["site"].to_numpy() == "A"
+    a, b, stays = (
+        data.take(np.isin(np.asarray(data.fold), UNTESTED_FOLDS))
+        for data in (sepsis.take(in_a), sepsis.take(~in_a), mortality)
+    )
+    yield "hospital B", b, [a]
+    for name, data, sources in (
+        ("A", a, [["medical"], ["surgical"], ["unknown"]]),
+        ("2012", stays, [["medical", "coronary"], ["surgical", "cardiac_surgery"]]),
+    ):
+        units = _units(data)
+        for source in sources:
+            others = [data.take(units == unit) for unit in np.setdiff1d(units, source)]
+            yield f"{name}: {', '.join(source)}", data.take(np.isin(units, source)), others
+
+
+def _units(data: Dataset) -> np.ndarray:
+    owner, units = np.repeat(np.arange(len(data)), data.lengths), np.full(len(data), "unknown", dtype=object)
+    for index, name in enumerate(data.variables):
+        if name.startswith("unit_"):
+            units[owner[data.variable == index]] = name.removeprefix("unit_")
+    return units
 
 
 def ablations(options: argparse.Namespace) -> Iterator[str]:
@@ -107,7 +150,7 @@ def _inner_figures(model: str, data: Dataset) -> str:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (accuracy, speed, planted, ablations)}
+    parts = {part.__name__: part for part in (accuracy, speed, planted, shifts, ablations)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--mortality", type=Path, required=True, help="2012's hospital_mortality-at48h")
     parser.add_argument("--sepsis", type=Path, required=True, help="2019's sepsis3-6h")
