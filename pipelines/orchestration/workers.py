@@ -11,13 +11,14 @@ from urllib.parse import quote
 from celery import Celery
 from celery.exceptions import WorkerLostError
 from celery.signals import worker_ready
+from dagster_celery.config import TASK_EXECUTE_PLAN_NAME
 from dagster_celery.make_app import make_app
-from dagster_celery.tasks import create_task
 from kombu.exceptions import OperationalError
 from redis import RedisError
 
 from pipelines.errors import PaveError
 from pipelines.orchestration.settings import Workers
+from pipelines.orchestration.worker_step import in_new_process
 
 QUEUES = ("cpu", "gpu")
 REDIS_ERRORS = (OperationalError, RedisError)
@@ -45,12 +46,11 @@ def connect(workers: Workers) -> Celery:
 def serve(workers: Workers, queue: str) -> None:
     """Take steps from `queue` until stopped."""
     app = connect(workers)
-    create_task(app)
+    app.task(bind=True, name=TASK_EXECUTE_PLAN_NAME, shared=False)(in_new_process)
     worker_ready.connect(
         lambda **_: print(f"Taking steps from the {queue} queue", file=sys.__stderr__), weak=False
     )
     app.conf.update(worker_prefetch_multiplier=1, worker_disable_prefetch=True, worker_proc_alive_timeout=60)
-    # A new process for each step runs today's code, and gives its memory back.
     app.worker_main(
         [
             "--quiet",
@@ -58,7 +58,6 @@ def serve(workers: Workers, queue: str) -> None:
             f"--queues={queue}",
             f"--hostname={queue}-{os.getpid()}@{socket.gethostname()}",
             "--concurrency=1",
-            "--max-tasks-per-child=1",
             "--without-mingle",
             "--without-gossip",
             "--loglevel=WARNING",
@@ -94,7 +93,10 @@ class Fleet:
         if not tasks:
             return
         for held in (self._app.control.inspect().query_task(*tasks) or {}).values():
-            self._last_held |= dict.fromkeys(held, time.monotonic())
+            # One that a worker has taken but never starts is lost too.
+            self._last_held |= {
+                task: time.monotonic() for task, (state, _) in held.items() if state == "active"
+            }
         for task in tasks:
             if time.monotonic() - self._last_held[task] > self._patience:
                 self._fail(task, "No worker holds the step any more.")
