@@ -96,7 +96,7 @@ def rows(options: Options) -> Iterator[Row]:
     model = Pave.fit(data, data, effective_settings("pave", Training(epochs=5)), device="cpu")
     literal = LiteralModel.of(model)
 
-    def compared(what: str, ours: Usage, baseline: str, theirs: Usage, target: str = "") -> Row:
+    def compared(what: str, ours: Usage, baseline: str, theirs: Usage, target: str) -> Row:
         np.testing.assert_allclose(ours.result[: len(theirs.result)], theirs.result, atol=1e-4)
         return Row(f"{what} of a sample, 8 variables x {events} events", ours, baseline, theirs, target)
 
@@ -105,6 +105,9 @@ def rows(options: Options) -> Iterator[Row]:
     yield compared("Pattern contributions", rates, "The literal equations", theirs, "30")
     shapley = per_sample(grouped_shapley, model, data, 5 * repeats)
     # KernelExplainer takes a sample at a time, so a few of them give its rate.
-    for form, scorer, samples in (("literal", literal, slow_samples), ("folded", model, 8 * slow_samples)):
+    forms = ("literal", literal, slow_samples, "500"), ("folded", model, 8 * slow_samples, "10")
+    for form, scorer, samples, target in forms:
         theirs = per_sample(kernel_shap, scorer, data.take(slice(samples)), 1)
-        yield compared("Shapley values", shapley, f"shap's KernelExplainer on the {form} model", theirs)
+        yield compared(
+            "Shapley values", shapley, f"shap's KernelExplainer on the {form} model", theirs, target
+        )

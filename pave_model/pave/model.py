@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial
+from itertools import chain
 from typing import Any, Self
 
 import numpy as np
@@ -10,7 +11,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import embedding_bag
 
-from pave_model.batching import Streams
+from pave_model.batching import Batch, Streams
 from pave_model.data import Dataset
 from pave_model.devices import on_cores, one_thread
 from pave_model.encoding import Encoding, demographic_groups
@@ -19,9 +20,11 @@ from pave_model.interface import Contributions, PatternModel
 from pave_model.networks import NetworkModel, as_array
 from pave_model.pave.attention import blocks
 from pave_model.pave.coalitions import event_logits
-from pave_model.pave.network import Attention, PaveNetwork
+from pave_model.pave.network import MASKED, Attention, PaveNetwork
 
-SAMPLES_AT_ONCE = 32  # to explain, which bounds the tables held in memory
+# To explain, which bounds the tables held in memory.
+SAMPLES_AT_ONCE = 32
+BLOCKS_AT_ONCE = 16
 
 
 @dataclass(frozen=True)
@@ -102,19 +105,28 @@ class Pave(NetworkModel[PaveNetwork, Encoding], PatternModel):
             streams = self.inputs(data)
         findings = findings_of(streams.data, self.edges)
 
-        def explain(attention: Attention, rows: np.ndarray, place: int) -> Contributions:
-            start, end = streams.data.offsets[rows[place] : rows[place] + 2]
-            shown, index = np.unique(findings[start:end], return_inverse=True)
+        def explain(batch: Batch, attention: Attention, samples: slice) -> list[Contributions]:
+            rows, lengths = batch.rows[samples], batch.lengths[samples]
+            shown, index = [], np.zeros((len(rows), lengths[0]), dtype=np.int64)
+            for place, (start, length) in enumerate(zip(streams.data.offsets[rows], lengths, strict=True)):
+                own, index[place, :length] = np.unique(findings[start : start + length], return_inverse=True)
+                shown.append(own)
             events = torch.as_tensor(index, device=self.device)
-            rate, raw = as_array(_sum_by_finding(attention, place, events, len(shown)))
-            return Contributions(int(rows[place]), shown, rate, raw - rate * self.centre.events)
+            sums = as_array(_sum_by_finding(attention, batch.valid, samples, events, max(map(len, shown))))
+            sums[:, 1] -= sums[:, 0] * self.centre.events
+            return [
+                Contributions(int(row), own, *each[:, : len(own), : len(own)])
+                for row, own, each in zip(rows, shown, sums, strict=True)
+            ]
 
         for rows in streams.passes():
             with one_thread():
-                attention = self.network.attend(streams.batch(rows))
-            for first in range(0, len(rows), SAMPLES_AT_ONCE):
-                places = range(len(rows))[first : first + SAMPLES_AT_ONCE]
-                yield from on_cores(partial(explain, attention, rows), places, self.device)
+                batch = streams.batch(rows)
+                attention = self.network.attend(batch)
+            groups = [samples for samples, part, _ in blocks(batch.lengths, self.device) if part.start == 0]
+            for first in range(0, len(groups), BLOCKS_AT_ONCE):
+                some = groups[first : first + BLOCKS_AT_ONCE]
+                yield from chain(*on_cores(partial(explain, batch, attention), some, self.device))
 
     def event_findings(self, data: Dataset) -> tuple[np.ndarray, np.ndarray]:
         findings = findings_of(self.known(data), self.edges)
@@ -132,23 +144,28 @@ class Pave(NetworkModel[PaveNetwork, Encoding], PatternModel):
         return as_array(self.network.demographic_logit(streams.demographics)), events
 
 
-def _sum_by_finding(attention: Attention, place: int, finding: Tensor, count: int) -> Tensor:
-    """One sample's gamma_i alpha_ij and gamma_i alpha_ij (u_i + u_j), as [2, count, count]."""
-    length = len(finding)
-    keys, u = attention.keys[place, :, :length], attention.u[place, :length]
-    total = u.new_zeros(2 * count, count)
+def _sum_by_finding(
+    attention: Attention, valid: Tensor, samples: slice, finding: Tensor, count: int
+) -> Tensor:
+    """gamma_i alpha_ij and gamma_i alpha_ij (u_i + u_j), as [samples, 2, count, count]."""
+    size, length = finding.shape
+    keys, u = attention.keys[samples, :, :length], attention.u[samples, :length]
+    padding = torch.where(valid[samples, None, :length], 0, MASKED).to(u)
+    bag = finding + count * torch.arange(size, device=u.device)[:, None]
+    total = u.new_zeros(2, size, count, count)
     for _, rows, _ in blocks([length], u.device):
-        alpha = attention.queries[place, :, rows].T @ keys
-        torch.softmax(alpha, -1, out=alpha)
+        alpha = torch.baddbmm(padding, attention.queries[samples, :, rows].mT, keys)
+        alpha = torch.softmax(alpha, -1, out=alpha).flatten(0, 1)
         # A bag sums the weighted rows of one finding, at a cost that does not grow with `count`.
-        gamma = attention.gamma[place, rows]
-        bags, order = torch.cat([finding[rows], finding[rows] + count]).sort(stable=True)
-        starts = torch.searchsorted(bags, torch.arange(2 * count, device=u.device))
-        weights = torch.cat([gamma, gamma * u[rows]])[order]
-        sums = embedding_bag(order % len(gamma), alpha, starts, mode="sum", per_sample_weights=weights)
-        sums[count:].addcmul_(sums[:count], u)
-        total.index_add_(1, finding, sums)
-    return total.unflatten(0, (2, count))
+        gamma = attention.gamma[samples, rows]
+        bags, order = torch.stack([bag[:, rows], bag[:, rows] + size * count]).flatten().sort(stable=True)
+        starts = torch.searchsorted(bags, torch.arange(2 * size * count, device=u.device))
+        weights = torch.stack([gamma, gamma * u[:, rows]]).flatten()[order]
+        sums = embedding_bag(order % len(alpha), alpha, starts, mode="sum", per_sample_weights=weights)
+        sums = sums.view(2, size, count, length)
+        sums[1].addcmul_(sums[0], u[:, None])
+        total.scatter_add_(3, finding[:, None].expand_as(sums), sums)
+    return total.transpose(0, 1)
 
 
 MODEL = Pave
