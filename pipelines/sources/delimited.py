@@ -22,7 +22,7 @@ from pipelines.sources.spelling import Spelling, current_spelling
 from pipelines.sources.style import Style
 from pipelines.sources.text_layout import Header, open_bytes, read_header
 
-BLOCK_BYTES = 4 << 20
+BLOCK_BYTES = 8 << 20
 MAX_LINES_IN_A_VALUE = 1000
 MAX_PARSERS = 6  # More would only wait for the one thread that inflates.
 
@@ -46,7 +46,7 @@ def _read(
             lambda *kinds: columns.texts(_read(path, columns.as_text(), spelling), kinds),
         )
 
-        def parse(block: bytes) -> tuple[pa.Table, int]:
+        def parse(block: bytes | memoryview) -> tuple[pa.Table, int]:
             return type_block(_split(block, header), columns, header.written, convert, style)
 
         size = path.stat().st_size
@@ -66,8 +66,14 @@ def _ahead(jobs: Iterator[Future], count: int) -> Iterator[Future]:
     yield from running
 
 
-def _blocks(stream: BufferedIOBase, path: Path) -> Iterator[bytes]:
+def _blocks(stream: BufferedIOBase, path: Path) -> Iterator[bytes | memoryview]:
     while start := stream.read(BLOCK_BYTES):
+        # The whole rows go as they are. Joining the last row's end to them would copy the whole file.
+        end = start.rfind(b"\n") + 1
+        if end and not _count_quotes(rows := memoryview(start)[:end]) % 2:
+            yield rows
+            if not (start := start[end:]):
+                continue
         parts = [start, stream.readline()]
         quotes = _count_quotes(start) + _count_quotes(parts[1])
         # An odd count means that the line break is inside a quoted value, or that a quote is stray.
@@ -82,11 +88,11 @@ def _blocks(stream: BufferedIOBase, path: Path) -> Iterator[bytes]:
         yield block
 
 
-def _count_quotes(text: bytes) -> int:
+def _count_quotes(text: bytes | memoryview) -> int:
     return int(np.count_nonzero(np.frombuffer(text, np.uint8) == ord('"')))
 
 
-def _split(block: bytes, header: Header) -> pa.Table:
+def _split(block: bytes | memoryview, header: Header) -> pa.Table:
     wanted, ragged = list(header.written), []
 
     def on_ragged(row: csv.InvalidRow) -> str:
