@@ -44,6 +44,7 @@ def build_steps(
     planner: Planner, outcome: Outcome, instance: dg.DagsterInstance, tags: dict[str, str]
 ) -> None:
     assert planner.study.settings.workers
+    configure_logging_once(instance)
     with closing(Fleet(planner.study.settings.workers)) as fleet, ThreadPoolExecutor(_MOST_RUNS) as pool:
         after_task_publish.connect(fleet.follow)
         dispatcher = _Dispatcher(planner, outcome, instance, tags, pool)
@@ -56,6 +57,12 @@ def build_steps(
                 with suppress(*REDIS_ERRORS):  # Without Redis, the runs fail by themselves.
                     fleet.give_up()
             after_task_publish.disconnect(fleet.follow)
+
+
+def configure_logging_once(instance: dg.DagsterInstance) -> None:
+    """Dagster resets Python's logging for each run, which deadlocks with a run that logs in another thread."""
+    handlers = instance.get_yaml_python_handlers()
+    instance.get_yaml_python_handlers = lambda: handlers  # type: ignore[method-assign]
 
 
 class _Dispatcher:

@@ -1,7 +1,4 @@
-"""A worker runs each step in a new process, which has today's code and gives its memory back.
-
-Celery could replace its own child after each task, but a task that arrives just then can be held for ever.
-"""
+"""A worker runs each step in a new process, which has today's code and gives its memory back."""
 
 import json
 import subprocess

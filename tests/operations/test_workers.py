@@ -1,3 +1,4 @@
+import logging.config
 import os
 import shutil
 import signal
@@ -10,6 +11,7 @@ import dagster as dg
 import pytest
 
 from pipelines.orchestration.instance import open_instance
+from pipelines.orchestration.on_workers import configure_logging_once
 from pipelines.planning.locks import exclusively, is_held
 from pipelines.study import Study
 from tests.operations.processes import PATIENCE, PAVE, free_port, kill_tree, started, until
@@ -158,3 +160,10 @@ def test_a_run_without_workers_or_servers_says_so(shared, monkeypatch):
     settings = shared / "pave.toml"
     settings.write_text(settings.read_text().replace('/postgres"', '/absent"'))
     assert 'database "absent" does not exist' in pave("run", shared).err
+
+
+def test_a_run_on_workers_leaves_the_logging_of_other_threads_alone(built_study, monkeypatch):
+    with open_instance(Study.open(built_study)) as instance:
+        configure_logging_once(instance)
+        monkeypatch.setattr(logging.config, "dictConfig", lambda _: pytest.fail("logging was reset"))
+        assert instance.get_handlers()
