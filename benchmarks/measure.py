@@ -9,7 +9,7 @@ import shutil
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -117,8 +117,12 @@ def run_here(function: Callable[..., object], *arguments: object) -> Usage:
     return Usage(time.perf_counter() - start, time.process_time() - cpu_start, result=result)
 
 
+def median(usages: Sequence[Usage]) -> Usage:
+    return sorted(usages, key=lambda usage: usage.seconds)[len(usages) // 2]
+
+
 def median_of(repeats: int, measure: Callable[[], Usage]) -> Usage:
-    return sorted((measure() for _ in range(repeats)), key=lambda usage: usage.seconds)[repeats // 2]
+    return median([measure() for _ in range(repeats)])
 
 
 def _serve() -> None:

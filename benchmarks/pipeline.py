@@ -8,7 +8,7 @@ from pathlib import Path
 import duckdb
 
 from benchmarks.inputs import FULL_SIZE_PATIENTS, challenge, replicated_demo, synthetic_mimic3
-from benchmarks.measure import Options, Row, Usage, median_of, run_command, run_function
+from benchmarks.measure import Options, Row, Usage, median, median_of, run_command, run_function
 from pipelines.scaffold import init_study
 
 
@@ -29,10 +29,13 @@ def described(study: Path) -> str:
 
 def warehouse_rows(options: Options) -> Iterator[Row]:
     data = replicated_demo(options, 3, 1 if options.quick else 25)
-    study = new_study(options, "demo", "mimic3", data)
-    ours = pave("run", study, "--until", "warehouse")
-    database = options.emptied("studies/whole-tables") / "mimic.duckdb"
-    theirs = run_command(sys.executable, "-m", "benchmarks.whole_tables", data, database)
+    runs = []
+    for _ in range(1 if options.quick else 5):
+        study = new_study(options, "demo", "mimic3", data)
+        database = options.emptied("studies/whole-tables") / "mimic.duckdb"
+        copying = (sys.executable, "-m", "benchmarks.whole_tables", data, database)
+        runs.append((pave("run", study, "--until", "warehouse"), run_command(*copying)))
+    ours, theirs = map(median, zip(*runs, strict=True))
     path = f"Gzipped MIMIC-III to warehouse ({described(study)})"
     yield Row(path, ours, "Copy whole tables into DuckDB, then pivot", theirs, "3")
 

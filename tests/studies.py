@@ -35,6 +35,7 @@ def pave(*arguments):
     out, err, code = StringIO(), StringIO(), 0
     with (
         patch.object(sys, "argv", ["pave", *map(str, arguments)]),
+        patch.object(sys, "meta_path", list(sys.meta_path)),
         redirect_stdout(out),
         redirect_stderr(err),
     ):

@@ -1,7 +1,5 @@
 """The `pave` command. Each subcommand imports what it needs, so that --help is instant."""
 
-import atexit
-import gc
 import os
 import sys
 
@@ -9,6 +7,7 @@ import typer
 
 from pave_model.errors import ModelError
 from pipelines.cli import building, explaining, exporting, operating, scoring
+from pipelines.cli.start_up import shorten_start_up
 from pipelines.errors import PaveError
 
 app = typer.Typer(
@@ -31,9 +30,7 @@ for command in (
 
 def main() -> None:
     os.umask(0o077)
-    # Looking for garbage among the libraries' objects, on import and at exit, took nearly half of start-up.
-    gc.set_threshold(50_000)
-    atexit.register(gc.freeze)
+    shorten_start_up()
     try:
         app()
     except (PaveError, ModelError, OSError) as error:

@@ -10,6 +10,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from xxhash import xxh3_64
+
 from pipelines.planning.stamps import write_json
 from pipelines.resources import PACKAGE, SQL_FOLDER
 
@@ -33,7 +35,7 @@ def digest(value: Any) -> str:
 
 def file_digest(path: str | Path) -> str:
     with open(path, "rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()[:16]
+        return hashlib.file_digest(file, xxh3_64).hexdigest()
 
 
 def code_digests(modules: Iterable[str], sql: Iterable[str]) -> dict[str, str]:

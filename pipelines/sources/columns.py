@@ -55,11 +55,12 @@ def type_block(
     def typed(cells: pa.Table, name: str) -> pa.Array:
         if name not in written:
             return pa.nulls(cells.num_rows, ARROW_TYPES[columns.kinds[name]])
-        return convert(cells[name].combine_chunks(), written[name], columns.kinds[name], style)
+        column = cells[name]
+        whole = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+        return convert(whole, written[name], columns.kinds[name], style)
 
-    blank = reduce(pc.and_, (column.is_null() for column in cells.columns))
-    if pc.any(blank).as_py():
-        cells = cells.filter(pc.invert(blank))
+    if all(column.null_count for column in cells.columns):
+        cells = cells.filter(reduce(pc.or_, (column.is_valid() for column in cells.columns)))
     rows, wanted = cells.num_rows, None
     if columns.only:
         name, values = columns.only

@@ -70,8 +70,8 @@ def _blocks(stream: BufferedIOBase, path: Path) -> Iterator[bytes | memoryview]:
     while start := stream.read(BLOCK_BYTES):
         # The whole rows go as they are. Joining the last row's end to them would copy the whole file.
         end = start.rfind(b"\n") + 1
-        if end and not _count_quotes(rows := memoryview(start)[:end]) % 2:
-            yield rows
+        if end and _ends_a_row(start, end):
+            yield memoryview(start)[:end]
             if not (start := start[end:]):
                 continue
         parts = [start, stream.readline()]
@@ -86,6 +86,12 @@ def _blocks(stream: BufferedIOBase, path: Path) -> Iterator[bytes | memoryview]:
                 raise PaveError(f"{path} is cut off: its last row ends inside a quoted value.")
             block += b"\n"
         yield block
+
+
+def _ends_a_row(text: bytes, end: int) -> bool:
+    """Whether the line break before `end` is outside quotes. A quote that follows a letter opens nothing."""
+    last = text.rfind(b'"', 0, end)
+    return last < 0 or text[last - 1 : last].isalnum() or not _count_quotes(memoryview(text)[:end]) % 2
 
 
 def _count_quotes(text: bytes | memoryview) -> int:

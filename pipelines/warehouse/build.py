@@ -22,22 +22,31 @@ def build_warehouse(source: Source, target: Path, concepts: list[Concept]) -> No
         connection.execute(sql_text("warehouse/staging.sql"))
         add_concepts(connection, concepts)
 
+        staging = _temporary_tables(connection)
         source.load(connection, concepts)
         if not connection.sql("FROM source_stays LIMIT 1").fetchall():
             raise PaveError(f"The files in {source.path} hold no ICU stays.")
         check_variable_count(connection.sql("SELECT count(*) FROM concepts").fetchall()[0][0], source.path)
 
-        _clean(connection)
+        _clean(connection, _temporary_tables(connection) - staging)
         # Closing would do this too, but would keep quiet about a full disk.
         connection.execute("CHECKPOINT warehouse")
 
 
-def _clean(connection: DuckDBPyConnection) -> None:
+def _temporary_tables(connection: DuckDBPyConnection) -> set[str]:
+    return {
+        name for (name,) in connection.sql("SELECT table_name FROM duckdb_tables WHERE temporary").fetchall()
+    }
+
+
+def _clean(connection: DuckDBPyConnection, sources_own_tables: set[str]) -> None:
     with progress_bar("Cleaning") as advance:
         advance(0, 1)
         connection.execute(f"SET VARIABLE slice_rows = {SLICE_ROWS}")
         for name in ("warehouse/linking.sql", "warehouse/checked.sql", "warehouse/slices.sql"):
             connection.execute(sql_text(name))
+        for name in sources_own_tables:  # Merging and sorting reuse their memory.
+            connection.execute(f"DROP TABLE {name}")
         slices = connection.sql("FROM slices ORDER BY first_stay").fetchall()
         for done, (first, last) in enumerate(slices):
             advance(done, len(slices))

@@ -1,4 +1,6 @@
+import csv
 import gzip
+import io
 import random
 from datetime import datetime
 
@@ -48,6 +50,16 @@ SAME = {
 @pytest.mark.parametrize("form", SAME)
 def test_ordinary_forms_read_as_the_clean_file(tmp_path, form):
     assert read(tmp_path / "a [b] 'c'.csv", SAME[form]) == ROWS
+
+
+@pytest.mark.parametrize("quoting", [csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
+def test_no_block_ends_inside_a_quoted_value(tmp_path, quoting):
+    choose = random.Random(0)
+    notes = ["".join(choose.choices('a1,"\n', k=choose.randrange(8))) for _ in range(300)]
+    text = io.StringIO()
+    csv.writer(text, quoting=quoting, lineterminator="\n").writerows([("id", "note"), *enumerate(notes)])
+    rows = read(tmp_path / "t.csv", text.getvalue(), Columns({"id": "integer", "note": "text"}))
+    assert rows == [{"id": place, "note": note.strip() or None} for place, note in enumerate(notes)]
 
 
 def test_gzip_members_are_joined(tmp_path):
