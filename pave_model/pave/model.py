@@ -9,7 +9,6 @@ from typing import Any, Self
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import embedding_bag
 
 from pave_model.batching import Batch, Streams
 from pave_model.data import Dataset
@@ -18,7 +17,7 @@ from pave_model.encoding import Encoding, demographic_groups
 from pave_model.findings import Edges, findings_of, fit_edges
 from pave_model.interface import Contributions, PatternModel
 from pave_model.networks import NetworkModel, as_array
-from pave_model.pave.attention import blocks
+from pave_model.pave.attention import bag_sums, blocks
 from pave_model.pave.coalitions import event_logits
 from pave_model.pave.network import MASKED, Attention, PaveNetwork
 
@@ -151,18 +150,12 @@ def _sum_by_finding(
     size, length = finding.shape
     keys, u = attention.keys[samples, :, :length], attention.u[samples, :length]
     padding = torch.where(valid[samples, None, :length], 0, MASKED).to(u)
-    bag = finding + count * torch.arange(size, device=u.device)[:, None]
     total = u.new_zeros(2, size, count, count)
     for _, rows, _ in blocks([length], u.device):
         alpha = torch.baddbmm(padding, attention.queries[samples, :, rows].mT, keys)
-        alpha = torch.softmax(alpha, -1, out=alpha).flatten(0, 1)
-        # A bag sums the weighted rows of one finding, at a cost that does not grow with `count`.
         gamma = attention.gamma[samples, rows]
-        bags, order = torch.stack([bag[:, rows], bag[:, rows] + size * count]).flatten().sort(stable=True)
-        starts = torch.searchsorted(bags, torch.arange(2 * size * count, device=u.device))
-        weights = torch.stack([gamma, gamma * u[:, rows]]).flatten()[order]
-        sums = embedding_bag(order % len(alpha), alpha, starts, mode="sum", per_sample_weights=weights)
-        sums = sums.view(2, size, count, length)
+        factors = torch.stack([gamma, gamma * u[:, rows]], 1)
+        sums = bag_sums(torch.softmax(alpha, -1, out=alpha), finding[:, rows], count, factors)
         sums[1].addcmul_(sums[0], u[:, None])
         total.scatter_add_(3, finding[:, None].expand_as(sums), sums)
     return total.transpose(0, 1)

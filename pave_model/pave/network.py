@@ -14,7 +14,7 @@ from torch.nn import functional as F
 
 from pave_model.batching import Batch
 from pave_model.encoding import DEMOGRAPHIC_GROUPS
-from pave_model.pave.attention import fixed_key_attention
+from pave_model.pave.attention import Keys, fixed_key_attention
 from pave_model.pave.basis import DEGREE, chebyshev_terms, sinusoid_coefficients
 
 MASKED = -1e30  # finite, so that zero times it is zero
@@ -159,10 +159,12 @@ def _narrow_attention(
     keys[:, count:] = torch.stack([*terms, (~batch.valid).to(K.dtype)], 1)
     affinity = F.pad(K @ Q.T, (0, 1, 0, 1))
     shift = F.pad(mixture @ (Q_context @ K.T), (0, 1), value=MASKED)
-    queries = torch.baddbmm(shift[:, :, None], affinity.expand(len(keys), -1, -1), keys)
+    # Every event has one token, so the token columns can carry the shift.
+    queries = torch.bmm(affinity + F.pad(shift[:, :, None].expand(-1, -1, count), (0, len(terms) + 1)), keys)
     readout = F.pad(readout, (0, 1))
     own = torch.bmm(readout.expand(len(keys), -1, -1), keys)
-    return queries, keys, own, fixed_key_attention(queries, keys, readout, batch.lengths)
+    fixed = Keys(tokens, keys[:, count:], batch.lengths)
+    return queries, keys, own, fixed_key_attention(queries, fixed, readout, own)
 
 
 def _wide_attention(
