@@ -15,10 +15,11 @@ import pyarrow as pa
 
 from pave_model.crossval import cross_validate, score_table
 from pave_model.data import Dataset
-from pave_model.evaluation.comparison import MAIN_METRICS, Comparison
+from pave_model.evaluation.comparison import Comparison
 from pave_model.evaluation.scored import Scored
 from pave_model.explain.faithfulness import assess_faithfulness
 from pave_model.files import read_document, read_table, write_table
+from pave_model.metrics import MAIN_METRICS
 from pave_model.registry import MODELS
 from pave_model.rounds import load
 from pave_model.settings import Training

@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 import numpy as np
-import shap
 import torch
 
 from benchmarks.literal import LiteralPave
@@ -45,6 +44,8 @@ class LiteralModel(Pave):
 
 def kernel_shap(model: Pave, data: Dataset) -> np.ndarray:
     """`shap.KernelExplainer`'s values as [samples, variables], scoring its masks in batches."""
+    import shap  # Here, since the GPU tests share this module on machines that lack it.
+
     data, present = data.anchored(), np.ones(len(data.variables))
 
     def explain(row: int) -> np.ndarray:

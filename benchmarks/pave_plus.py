@@ -96,7 +96,7 @@ def _shifts(options: argparse.Namespace) -> Iterator[tuple[str, Dataset, list[Da
 
 
 def _units(data: Dataset) -> np.ndarray:
-    owner, units = np.repeat(np.arange(len(data)), data.lengths), np.full(len(data), "unknown", dtype=object)
+    owner, units = data.owners, np.full(len(data), "unknown", dtype=object)
     for index, name in enumerate(data.variables):
         if name.startswith("unit_"):
             units[owner[data.variable == index]] = name.removeprefix("unit_")

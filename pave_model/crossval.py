@@ -16,10 +16,8 @@ from pave_model.errors import ModelError, TooFewSamples
 from pave_model.files import read_document, remove, write_document, write_table
 from pave_model.metrics import METRICS, Figures, confusion_matrix, summarise
 from pave_model.registry import effective_settings, model_class, model_info
-from pave_model.rounds import Round, load_round, load_rounds, read_recipe, save_round, saved_rounds
+from pave_model.rounds import Round, load_round, read_recipe, save_round, saved_rounds
 from pave_model.settings import Training
-
-__all__ = ["cross_validate", "load_rounds", "split_folds"]
 
 MOST_EVENTS = 40_000_000  # in the cohort, times the rounds in training: each round holds its own copy
 # The forest spreads its own trees over the cores, and the regression sets process-wide warning filters.

@@ -104,6 +104,11 @@ class Dataset:
         return np.diff(self.offsets)
 
     @property
+    def owners(self) -> np.ndarray:
+        """Each event's sample."""
+        return np.repeat(np.arange(len(self)), self.lengths)
+
+    @property
     def labels(self) -> np.ndarray:
         """`label`, for the steps that cannot do without it."""
         if self.label is None:

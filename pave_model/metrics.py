@@ -7,6 +7,13 @@ import numpy as np
 
 Figures = dict[str, float | None]
 
+# Models are chosen and ranked by the first.
+MAIN_METRICS = {
+    "binary": ("auroc", "auprc"),
+    "regression": ("mae",),
+    "multiclass": ("balanced_accuracy", "f1"),
+}
+
 
 def _binary(labels: np.ndarray, scores: np.ndarray) -> Figures:
     """As scikit-learn defines them. Importing it would cost each training process a second."""

@@ -137,7 +137,7 @@ class NetworkModel(Model, Generic[N, E]):
     @one_thread()
     def load(cls, folder: Path, device: str = "auto") -> Self:
         with saved_model(folder) as saved:
-            encoding, outcome = cls.ENCODING(**saved["encoding"]), Outcome(**saved.get("outcome", {}))
+            encoding, outcome = cls.ENCODING(**saved["encoding"]), Outcome(**saved["outcome"])
             shape = {name: saved[name] for name in cls.SHAPE}
             with cls._seeded_network(encoding, shape, outcome.size, seed=0) as network:
                 network.load_state_dict(load_file(folder / "weights.safetensors"))

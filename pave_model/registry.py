@@ -6,7 +6,6 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from pave_model.errors import ModelError
-from pave_model.plus.settings import DEFAULTS as PLUS_DEFAULTS
 from pave_model.settings import Training
 
 if TYPE_CHECKING:
@@ -27,6 +26,7 @@ class ModelInfo:
 _BINARY = ("binary",)
 _ANY = ("binary", "multiclass", "regression")
 _PAVE = {"epochs": 50, "patience": None, "batch_size": 64, "learning_rate": 1e-4, "width": 512}
+_PLUS = {"width": 256}  # the components that may form pairs
 _BINNED = {**_PAVE, "patience": 8, "learning_rate": 5e-4, "bins": 48}
 _QXAI = {"epochs": 100, "patience": 10, "batch_size": 64, "learning_rate": 1e-3}
 
@@ -48,7 +48,7 @@ def _tabular(module: str, title: str, targets: tuple[str, ...], explains: tuple[
 
 MODELS: dict[str, ModelInfo] = {
     "pave": _network("pave.model", "PAVE", _BINARY, _PAVE, has_patterns=True),
-    "pave_plus": ModelInfo("pave_model.plus.model", "PAVE+", _BINARY, True, False, PLUS_DEFAULTS),
+    "pave_plus": ModelInfo("pave_model.plus.model", "PAVE+", _BINARY, True, False, _PLUS),
     "pave_no_time": _network("pave.no_time", "PAVE without time", _BINARY, _PAVE, has_patterns=True),
     "pave_no_value": _network(
         "pave.no_value", "PAVE without value embedding", _BINARY, {**_PAVE, "bins": 48}

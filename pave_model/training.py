@@ -12,10 +12,8 @@ from torch.optim.adam import adam
 
 from pave_model.batching import Inputs
 from pave_model.cores import check_stopped
-from pave_model.devices import choose_device, denormals_flushed, one_thread
+from pave_model.devices import one_thread
 from pave_model.errors import ModelError
-
-__all__ = ["History", "Trainer", "choose_device", "denormals_flushed", "train_network"]
 
 # Each target's loss, summed over samples.
 LOSSES: dict[str, Callable[[Tensor, Tensor], Tensor]] = {

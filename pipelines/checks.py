@@ -13,7 +13,6 @@ from pandera.errors import SchemaErrors
 from pipelines.cohorts.settings import Matching
 
 BATCH_ROWS = 1_000_000
-ADDITIVITY = 1e-4
 
 
 def batches_of(path: Path) -> Iterator[pl.DataFrame]:
@@ -122,8 +121,10 @@ def check_ahead(samples: pl.DataFrame, hours: float) -> str | None:
 
 
 def check_adds_up(largest_gap: float) -> str | None:
-    return (
-        None
-        if largest_gap <= ADDITIVITY
-        else f"an explanation misses its model's output by {largest_gap:.2g}"
+    from pave_model.patterns import (
+        ADDITIVITY_TOLERANCE,  # Here, since the steps before the models need no scipy.
     )
+
+    if largest_gap <= ADDITIVITY_TOLERANCE:
+        return None
+    return f"an explanation misses its model's output by {largest_gap:.2g}"

@@ -11,34 +11,48 @@ import duckdb
 
 from pipelines.errors import PaveError
 from pipelines.planning.locks import exclusively, is_held
+from pipelines.resources import sql_text
 
 MEMORY_LIMIT = "2GB"
+
+
+def connect_in_memory(**config: str) -> duckdb.DuckDBPyConnection:
+    """Without a `temp_directory`, no patient's row can reach the disk."""
+    connection = duckdb.connect(
+        config={"temp_directory": "", "autoinstall_known_extensions": False, **config}
+    )
+    connection.execute("SET enable_progress_bar = false")
+    return connection
 
 
 @contextmanager
 def connect(path: Path, *, read_only: bool = True) -> Iterator[duckdb.DuckDBPyConnection]:
     """Open the database at `path` as the default catalog; temporary tables work even when it is read-only."""
-    with _spill_folder(path.parent) as spill:
-        config: dict[str, str | bool | int | float | list[str]] = {
-            "temp_directory": spill,
-            "memory_limit": MEMORY_LIMIT,
-            "autoinstall_known_extensions": False,
-        }
-        with duckdb.connect(config=config) as connection:
-            connection.execute("SET enable_progress_bar = false")
-            # ATTACH, unlike connect(path), sees a file that was replaced since this process last opened it.
-            literal = str(path).replace("'", "''")
-            try:
-                connection.execute(f"ATTACH '{literal}' AS warehouse {'(READ_ONLY)' if read_only else ''}")
-            except duckdb.IOException as error:
-                if "Could not set lock" not in str(error):
-                    raise
-                raise PaveError(
-                    f"{path} is open for writing in another program, such as a notebook. "
-                    "Close it there, or open it with read_only=True."
-                ) from error
-            connection.execute("USE warehouse")
-            yield connection
+    with (
+        _spill_folder(path.parent) as spill,
+        connect_in_memory(temp_directory=spill, memory_limit=MEMORY_LIMIT) as connection,
+    ):
+        # ATTACH, unlike connect(path), sees a file that was replaced since this process last opened it.
+        literal = str(path).replace("'", "''")
+        try:
+            connection.execute(f"ATTACH '{literal}' AS warehouse {'(READ_ONLY)' if read_only else ''}")
+        except duckdb.IOException as error:
+            if "Could not set lock" not in str(error):
+                raise
+            raise PaveError(
+                f"{path} is open for writing in another program, such as a notebook. "
+                "Close it there, or open it with read_only=True."
+            ) from error
+        connection.execute("USE warehouse")
+        yield connection
+
+
+def run_sql(connection: duckdb.DuckDBPyConnection, *files: str, **variables: object) -> None:
+    """Run these files of sql/ in order. They read the variables with getvariable()."""
+    for name, value in variables.items():
+        connection.execute(f"SET VARIABLE {name} = ?", [value])
+    for name in files:
+        connection.execute(sql_text(name))
 
 
 def refuse_if_open_for_writing(path: Path) -> None:

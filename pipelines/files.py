@@ -5,6 +5,7 @@ from pathlib import Path
 
 import polars as pl
 
+from pave_model.files import published
 from pipelines.planning.step import Built
 
 
@@ -20,6 +21,13 @@ def write_tables(folder: Path, tables: Mapping[str, pl.DataFrame]) -> Built:
         table.write_parquet(folder / f"{name}.parquet")
     first = next(iter(tables.values()))
     return Built({"rows": first.height}, {name: str(kind) for name, kind in first.schema.items()})
+
+
+def write_private(path: Path, contents: bytes) -> None:
+    """A file of patient data that may lie outside the study."""
+    with published(path) as partial:
+        partial.touch(0o600)
+        partial.write_bytes(contents)
 
 
 def csv_text(table: pl.DataFrame) -> str:

@@ -16,6 +16,7 @@ import polars as pl
 import pyarrow.parquet as pq
 
 from pave_model.crossval import split_folds
+from pave_model.files import read_document
 from pipelines.cohorts.keys import CohortKey
 from pipelines.database import connect
 from pipelines.errors import PaveError
@@ -74,7 +75,7 @@ def export_meds(study: Study, cohort: str, output: Path) -> int:
 
 def _write(study: Study, key: CohortKey, folder: Path) -> int:
     source = study.cohort_folder(key.text)
-    description = json.loads((source / "cohort.json").read_bytes())
+    description = read_document(source / "cohort.json")
     samples = read_table(source / "samples.parquet")
     if samples.is_empty():
         raise PaveError(f"{key.text} has no samples: see {source / 'attrition.csv'}.")

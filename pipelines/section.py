@@ -1,10 +1,18 @@
 """The base of every table in pave.toml."""
 
+from collections.abc import Collection
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, model_validator
 
 from pipelines.errors import unknown
+
+
+def refuse_unknown_keys(values: Any, known: Collection[str]) -> Any:
+    for key in values if isinstance(values, dict) else ():
+        if key not in known:
+            raise ValueError(unknown("setting", key, known))
+    return values
 
 
 class Section(BaseModel):
@@ -13,7 +21,4 @@ class Section(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _name_the_nearest_key(cls, values: Any) -> Any:
-        for key in values if isinstance(values, dict) else ():
-            if key not in cls.model_fields:
-                raise ValueError(unknown("setting", key, cls.model_fields))
-        return values
+        return refuse_unknown_keys(values, cls.model_fields)

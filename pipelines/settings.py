@@ -9,11 +9,11 @@ from pydantic import Field, SerializeAsAny, ValidationError, field_validator
 
 from pave_model.settings import Training
 from pipelines.cohorts.settings import Inputs, Matching, Sampling
-from pipelines.errors import PaveError, unknown
+from pipelines.errors import PaveError
 from pipelines.evaluation.settings import Evaluation
 from pipelines.labels.settings import LabelSettings
 from pipelines.orchestration.settings import Schedule, Workers
-from pipelines.section import Section
+from pipelines.section import Section, refuse_unknown_keys
 from pipelines.sources import source_class
 from pipelines.sources.base import Source
 
@@ -56,11 +56,7 @@ class Settings(Section):
     @field_validator("training", mode="before")
     @classmethod
     def _name_the_nearest_training_key(cls, values: Any) -> Any:
-        known = [field.name for field in dataclasses.fields(Training)]
-        for key in values if isinstance(values, dict) else ():
-            if key not in known:
-                raise ValueError(unknown("setting", key, known))
-        return values
+        return refuse_unknown_keys(values, [field.name for field in dataclasses.fields(Training)])
 
     def training_of(self, model: str) -> Training:
         own = self.model.get(model, ModelTraining())

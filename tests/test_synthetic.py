@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 from pipelines.errors import PaveError
-from pipelines.synthetic.mimic3 import PLANTED_PAIR, write_mimic3
+from pipelines.synthetic.mimic3 import write_mimic3
 from pipelines.synthetic.tables import COLUMNS
 
 PATIENTS = 400
@@ -160,7 +160,6 @@ def test_the_traps_of_the_real_files_are_there(tables, stays, charts):
 
 
 def test_the_planted_pair_marks_death_and_survivors_show_each_half(charts):
-    assert PLANTED_PAIR == (("heart_rate", "high"), ("systolic_bp", "low"))
     left = hours("OUTTIME", "CHARTTIME")
     per_stay = (
         charts.filter(left.is_between(8, 14))

@@ -43,9 +43,8 @@ def resample(scored: Scored, target: str, counts: np.ndarray) -> Figures:
 
 def interval(figures: np.ndarray) -> dict[str, float | None]:
     """The mean over rounds, its standard deviation over rounds, and its 95% percentile interval."""
-    with warnings.catch_warnings(
-        action="ignore", category=RuntimeWarning
-    ):  # for figures undefined throughout
+    # A figure may be undefined throughout.
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
         means = np.nanmean(figures, axis=0)
         low, high = np.nanquantile(means[1:], [0.025, 0.975])
         values = {"estimate": means[0], "sd": np.nanstd(figures[:, 0], ddof=1), "low": low, "high": high}

@@ -10,12 +10,8 @@ import pyarrow as pa
 from pave_model.evaluation.bootstrap import draw_counts, interval, resample
 from pave_model.evaluation.curves import calibration_slope, curves
 from pave_model.evaluation.scored import Scored
+from pave_model.metrics import MAIN_METRICS
 
-MAIN_METRICS = {
-    "binary": ("auroc", "auprc"),
-    "regression": ("mae",),
-    "multiclass": ("balanced_accuracy", "f1"),
-}
 _INTERVAL = dict.fromkeys(("estimate", "sd", "low", "high"), pa.float64())
 
 

@@ -24,9 +24,7 @@ def measurement_counts(data: Dataset) -> np.ndarray:
     """How often each variable was measured, whatever its values. The rarest of many share a column."""
     rank = np.argsort(np.argsort(-np.bincount(data.variable, minlength=len(data.variables)), kind="stable"))
     columns = min(len(data.variables), MOST_COUNTED)
-    cell = (
-        np.repeat(np.arange(len(data)), data.lengths) * columns + np.minimum(rank, columns - 1)[data.variable]
-    )
+    cell = data.owners * columns + np.minimum(rank, columns - 1)[data.variable]
     return np.log1p(np.bincount(cell, minlength=len(data) * columns).reshape(len(data), columns))
 
 

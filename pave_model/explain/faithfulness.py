@@ -15,7 +15,6 @@ from pave_model.data import Dataset
 from pave_model.explain.deletion import Curves, area_rows, curve_rows, deletion_curves
 from pave_model.explain.held_out import HeldOut
 from pave_model.explain.importances import own_scores, tree_importances
-from pave_model.explain.masks import owners
 from pave_model.explain.shapley import held_out_values, saved_values
 from pave_model.explain.shapley_tables import own_class
 from pave_model.files import write_table
@@ -98,7 +97,7 @@ def _assess_model(
         for key, curve in deletion_curves(each.model, part, scores, random).items():
             curves[key].append(curve)
         measured = np.zeros(shapley.shape, dtype=bool)
-        measured[owners(part), part.variable] = True
+        measured[part.owners, part.variable] = True
         for name, score in scores.items():
             sizes[name].append(np.abs(score).sum(0) / len(chosen))
             local[name] += [np.abs(cells[kept]) for cells, kept in zip(score, measured, strict=True)]

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from pave_model.data import Dataset
-from pave_model.explain.masks import owners
 from pave_model.interface import AttentionModel, EventModel, ImportanceModel, Model, PatternModel
 from pave_model.rounds import Round
 
@@ -20,7 +19,7 @@ def own_scores(model: Model, data: Dataset) -> dict[str, np.ndarray]:
     if isinstance(model, EventModel):
         known = model.known(data)
         scores["events"] = np.zeros((len(data), len(data.variables)))
-        np.add.at(scores["events"], (owners(known), known.variable), model.event_contributions(data))
+        np.add.at(scores["events"], (known.owners, known.variable), model.event_contributions(data))
     if isinstance(model, AttentionModel):
         scores["attention"] = attention_weights(model, data)
     return scores

@@ -31,7 +31,7 @@ def rescored(model: Model, data: Dataset, rows: np.ndarray, masks: np.ndarray) -
     outputs = []
     for part in np.split(np.arange(len(rows)), np.flatnonzero(np.diff(passes)) + 1):
         copies = data.take(rows[part])
-        outputs.append(model.outputs(copies.keep_events(masks[part[owners(copies)], copies.variable])))
+        outputs.append(model.outputs(copies.keep_events(masks[part[copies.owners], copies.variable])))
     return np.concatenate(outputs)
 
 
@@ -62,11 +62,6 @@ def score_masks(model: Model, data: Dataset, masks: Iterable[np.ndarray]) -> Ite
 def players(model: Model, data: Dataset) -> list[np.ndarray]:
     """Each sample's measured variables that the model knows, as ascending positions in `data.variables`."""
     return _variables_of(model.known(data))
-
-
-def owners(data: Dataset) -> np.ndarray:
-    """Each event's sample."""
-    return np.repeat(np.arange(len(data)), data.lengths)
 
 
 def _variables_of(data: Dataset) -> list[np.ndarray]:

@@ -11,11 +11,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from pave_model.batching import Batch, Streams
+from pave_model.batching import Streams
+from pave_model.devices import denormals_flushed
 from pave_model.pave.attention import blocks
-from pave_model.pave.basis import chebyshev_terms
 from pave_model.pave.network import MASKED, PaveNetwork
-from pave_model.training import denormals_flushed
 
 CELLS_PER_BLOCK = 1 << 17  # coalitions times events; small enough for the cache
 CELLS_PER_GPU_BLOCK = 1 << 24
@@ -52,23 +51,12 @@ def event_logits(
 def _samples(network: PaveNetwork, streams: Streams) -> Iterator[tuple[int, np.ndarray, _Sample]]:
     for batch in streams.batches():
         attention = network.attend(batch)
-        own = torch.stack([_pooling_terms(network, batch), attention.u], -1)
         for place, (row, length) in enumerate(zip(batch.rows, batch.lengths, strict=True)):
             start = streams.data.offsets[row]
             variables, group = np.unique(streams.data.variable[start : start + length], return_inverse=True)
             queries, keys = attention.queries[place, :, :length], attention.keys[place, :, :length]
             groups = torch.as_tensor(group, device=streams.device)
-            yield row, variables, _Sample(queries, keys, own[place, :length], groups)
-
-
-def _pooling_terms(network: PaveNetwork, batch: Batch) -> Tensor:
-    """Each event's V W_p, without the demographic part, which cancels in equation 7."""
-    present, tokens = batch.tokens.unique(return_inverse=True)
-    readout = network._fold(present)[0] @ (network.W_p.weight @ network.W_V.weight)[0]
-    has_value = batch.tokens < network.measured
-    terms = [term * has_value for term in chebyshev_terms(batch.values)]
-    terms += chebyshev_terms(batch.times) if network.uses_time else []
-    return readout[tokens] + torch.stack(terms, -1).to(readout.dtype) @ readout[len(present) :]
+            yield row, variables, _Sample(queries, keys, attention.own[place, :, :length].T, groups)
 
 
 def _coalition_logits(sample: _Sample, coalitions: Tensor) -> Tensor:

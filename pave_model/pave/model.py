@@ -148,7 +148,7 @@ def _sum_by_finding(
 ) -> Tensor:
     """gamma_i alpha_ij and gamma_i alpha_ij (u_i + u_j), as [samples, 2, count, count]."""
     size, length = finding.shape
-    keys, u = attention.keys[samples, :, :length], attention.u[samples, :length]
+    keys, u = attention.keys[samples, :, :length], attention.own[samples, 1, :length]
     padding = torch.where(valid[samples, None, :length], 0, MASKED).to(u)
     total = u.new_zeros(2, size, count, count)
     for _, rows, _ in blocks([length], u.device):

@@ -28,7 +28,7 @@ class Attention:
     queries: Tensor  # [samples, features, events]; alpha_ij = softmax_j(query_i . key_j)
     keys: Tensor
     gamma: Tensor  # [samples, events]
-    u: Tensor  # [samples, events]: V W_h, without its demographic part
+    own: Tensor  # [samples, 2, events]: V W_p and u = V W_h, without their demographic parts
     events: Tensor  # [samples]: sum_ij gamma_i alpha_ij (u_i + u_j)
     demographics: Tensor  # [samples]: the rest of the logit, b_h included
 
@@ -86,7 +86,7 @@ class PaveNetwork(nn.Module):
         )
         gamma, events = pooled(own + attended, batch.valid)
         demographics = self._demographic_logit(mixture, contexts @ heads[1])
-        return Attention(queries, keys, gamma, own[:, 1], events, demographics)
+        return Attention(queries, keys, gamma, own, events, demographics)
 
     def _project(self, rows: Tensor, contexts: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         """Equation 6's queries of the rows and of the contexts, its keys, and V's two uses.

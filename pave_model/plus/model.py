@@ -89,7 +89,7 @@ class PavePlus(PatternModel):
         present = np.concatenate([self._values(part) for _, part in self._parts(data)])
         absent = effects.components.values(effects.curves, np.full((1, len(slot), len(SUMMARIES)), np.nan))
         codes, measured = self.panel.rare_codes(data), np.zeros((len(data), len(column)), dtype=bool)
-        measured[np.repeat(np.arange(len(data)), data.lengths), data.variable] = True
+        measured[data.owners, data.variable] = True
         for start in range(0, len(rows), _MASKS_PER_PASS):
             part = slice(start, start + _MASKS_PER_PASS)
             own, kept = rows[part], masks[part] & measured[rows[part]]

@@ -88,7 +88,7 @@ class Naming:
         A range has the values that lie in it. Any other finding has all of its variable's events,
         and so has a range that only an average reached.
         """
-        tokens, owner = self.panel.tokens(data), np.repeat(np.arange(len(data)), data.lengths)
+        tokens, owner = self.panel.tokens(data), data.owners
         codes = np.flatnonzero(tokens >= len(self.panel.measured))
         valued = np.flatnonzero(tokens < len(self.panel.measured))
         sample, slot = owner[valued], tokens[valued]

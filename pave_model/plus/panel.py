@@ -58,6 +58,6 @@ class Panel(Encoding):
 
     def _codes_from(self, data: Dataset, first: int) -> sparse.csr_array:
         column = self.tokens(data) - first
-        cells = np.repeat(np.arange(len(data)), data.lengths)[column >= 0], column[column >= 0]
+        cells = data.owners[column >= 0], column[column >= 0]
         shape = len(data), len(self.measured) + len(self.boolean) - first
         return sparse.csr_array((np.ones(len(cells[0]), np.float32), cells), shape).sign()

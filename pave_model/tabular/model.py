@@ -13,7 +13,7 @@ from pave_model.data import Dataset
 from pave_model.encoding import Encoding, StandardEncoding
 from pave_model.files import saved_model, write_document
 from pave_model.interface import ImportanceModel, Model
-from pave_model.metrics import METRICS
+from pave_model.metrics import MAIN_METRICS, METRICS
 from pave_model.outcome import Outcome
 from pave_model.tabular.summaries import EXTREMES, summary_parts, summary_table, variable_shares
 
@@ -108,9 +108,7 @@ def best_of(
     """The best by AUROC, balanced accuracy or MAE; the first, if the validation fold cannot tell."""
     if len(np.unique(validation.labels)) < 2:
         return next(iter(candidates))
-    name, sign = {"binary": ("auroc", 1), "multiclass": ("balanced_accuracy", 1), "regression": ("mae", -1)}[
-        target
-    ]
+    name, sign = MAIN_METRICS[target][0], -1 if target == "regression" else 1
 
     def merit(candidate: T) -> float:
         return sign * (METRICS[target](validation.labels, score(candidate, validation.features))[name] or 0)

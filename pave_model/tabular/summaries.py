@@ -177,7 +177,7 @@ def summary_block(
     data: Dataset, encoding: Encoding, summaries: Sequence[str], missing: float, count: int
 ) -> np.ndarray:
     """[samples, count, summaries] for the first `count` tokens. `data` holds known events only."""
-    tokens, owner = encoding.tokens(data), np.repeat(np.arange(len(data)), data.lengths)
+    tokens, owner = encoding.tokens(data), data.owners
     # Stable, so each group stays in order of time. On the narrowest integers it is a radix sort.
     order = np.argsort(np.minimum(tokens, count).astype(np.min_scalar_type(count)), kind="stable")
     order = order[: (tokens < count).sum()]
@@ -191,7 +191,7 @@ def summary_block(
 
 def _rows(data: Dataset, encoding: Encoding, summaries: Sequence[str], missing: float) -> np.ndarray:
     measured, tokens = len(encoding.measured), encoding.tokens(data)
-    owner = np.repeat(np.arange(len(data)), data.lengths)
+    owner = data.owners
     is_code = tokens >= measured
     block = summary_block(data, encoding, summaries, missing, measured)
     codes = np.zeros((len(data), len(encoding.boolean)), dtype=np.float32)

@@ -22,6 +22,7 @@ def explain(
     ] = None,
 ) -> None:
     """Write one patient's page: the events that a model saw, and why it scored them as it did."""
+    from pipelines.files import write_private
     from pipelines.report import patient_page
     from pipelines.report.stay import ExplainedStay
     from pipelines.study import Study
@@ -31,7 +32,7 @@ def explain(
         patient_page.check_output(opened, output)
     page = patient_page.render_patient_page(ExplainedStay.open(opened, cohort, model, stay, sample))
     path = output or patient_page.page_path(opened, cohort, model, stay, sample)
-    patient_page.write_page(page, path)
+    write_private(path, page.encode())
     typer.echo(f"Wrote {path}")
 
 

@@ -3,7 +3,7 @@
 from rich.console import Console
 from rich.table import Table
 
-from pipelines.orchestration.launcher import Outcome
+from pipelines.orchestration.outcome import Outcome
 from pipelines.planning.planner import Planner
 from pipelines.planning.stamps import read_stamp
 from pipelines.planning.step import Step

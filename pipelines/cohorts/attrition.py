@@ -10,7 +10,7 @@ COLUMNS = {"step": pl.String, "left": pl.Int64, "dropped": pl.Int64, "cases_left
 
 class Attrition:
     def __init__(self, rows: Iterable[Sequence[object]] = ()) -> None:
-        self.rows = [(*row, None)[:4] for row in rows]
+        self.rows = list(rows)
 
     @classmethod
     def read(cls, path: Path) -> "Attrition":
@@ -22,6 +22,17 @@ class Attrition:
         assert isinstance(before, int)
         self.rows.append((step, kept.height, before - kept.height, _cases(kept)))
         return kept
+
+    def record_reasons(self, heading: str, stays: pl.DataFrame, column: str, *order: str) -> pl.DataFrame:
+        """Leave out the stays that have a reason in `column`, with a step for each reason."""
+        for reason in stays.sort(*order, column)[column].drop_nulls().unique(maintain_order=True):
+            stays = self.record(f"{heading}: {reason}", stays.filter(pl.col(column).ne_missing(reason)))
+        return stays
+
+    def record_eligibility(self, stays: pl.DataFrame) -> pl.DataFrame:
+        """The first steps, from all the stays joined to the table of labels/eligibility.sql."""
+        self.record("ICU stays in the source", stays)
+        return self.record_reasons("Left out", stays, "ineligible", "ineligible_step")
 
     def restart(self, step: str, samples: pl.DataFrame) -> None:
         """Count samples from here on, where a stay can give several."""

@@ -10,10 +10,8 @@ from scipy.sparse.csgraph import connected_components
 from pipelines.cohorts.attrition import Attrition
 from pipelines.cohorts.folds import deal_folds
 from pipelines.cohorts.settings import Matching
+from pipelines.cohorts.times import at_risk_until
 from pipelines.errors import RefusedError, unknown
-
-# A patient who dies at a moment is not alive at it.
-LAST_MOMENT = pl.min_horizontal("followup_end", pl.col("death_time") - timedelta(microseconds=1))
 
 
 def match(
@@ -76,11 +74,10 @@ def _eligible(
     rules[f"A control has no outcome in any {'earlier ' * settings.risk_set}stay"] = is_case | ~barred
     for step, keep in rules.items():
         pool = attrition.record(step, pool.filter(keep))
-    at_risk_until = pl.min_horizontal(LAST_MOMENT, pl.when(is_case).then(onset - timedelta(microseconds=1)))
     return pool.with_row_index("row").with_columns(
         is_candidate=~barred,
         to_onset=(onset - intime).dt.total_microseconds(),
-        at_risk=(at_risk_until - intime).dt.total_microseconds(),
+        at_risk=(at_risk_until(is_case) - intime).dt.total_microseconds(),
         patient=pl.col("subject_id").rle_id(),
         stratum=pl.col("row").min().over(*dict.fromkeys(("gender", *settings.also_on))),
     )

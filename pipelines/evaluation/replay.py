@@ -5,8 +5,7 @@ from datetime import timedelta
 import numpy as np
 import polars as pl
 
-from pipelines.cohorts.matching import LAST_MOMENT
-from pipelines.evaluation.tables import hours_to
+from pipelines.cohorts.times import at_risk_until, hours_to
 
 THRESHOLDS = (0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
 
@@ -25,9 +24,7 @@ def choose_stays(
     `weight` is how many stays each stands for, which restores the true share of cases.
     """
     rng = np.random.default_rng(seed)
-    until = pl.min_horizontal(
-        LAST_MOMENT, pl.when("outcome").then(pl.col("onset") - timedelta(microseconds=1))
-    )
+    until = at_risk_until(pl.col("outcome"))
     stays = stays.filter(~pl.col("outcome") | pl.col("onset").is_not_null()).with_columns(at_risk_until=until)
     stays = stays.filter(hours_to("at_risk_until") >= history).sort("subject_id", "intime", "stay_id")
     # Patients outside the cohort get a fold too: leaving out untested folds then favours neither kind.

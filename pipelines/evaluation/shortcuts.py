@@ -2,19 +2,24 @@
 
 from collections.abc import Iterator
 
-import duckdb
 import numpy as np
 import polars as pl
 import pyarrow.parquet as pq
 
 from pave_model.data import Dataset
 from pave_model.evaluation.shortcuts import demographics, measurement_counts
+from pipelines.database import connect_in_memory, run_sql
 from pipelines.evaluation.shortcut_names import LAST_VALUE
-from pipelines.labels.rules import RULES, rule_settings
-from pipelines.resources import sql_text
+from pipelines.labels.rules import sql_variables
 from pipelines.study import Study
 
 SIRS_VARIABLES = ["temperature", "heart_rate", "respiratory_rate", "paco2", "wbc", "bands"]
+SIRS_SQL = (
+    "cohorts/sirs_count.sql",
+    "labels/eligibility.sql",
+    "labels/no_suspicions.sql",
+    "labels/sirs_moments.sql",
+)
 
 
 def shortcut_features(
@@ -34,20 +39,9 @@ def shortcut_features(
 def sirs_counts(study: Study, cohort: str, samples: pl.DataFrame) -> np.ndarray:
     with (study.cohort_folder(cohort) / "events.parquet").open("rb") as file:
         streams = pq.read_table(file, filters=[("variable", "in", SIRS_VARIABLES)])
-    settings = rule_settings("sirs", study.settings.labels) | {"min_criteria": 0}
-    settings |= {alias: settings[name] for alias, name in RULES["sirs"].renamed.items()}
-    # No folder to spill into: patient data stays in the study.
-    with duckdb.connect(config={"temp_directory": ""}) as connection:
+    with connect_in_memory() as connection:
         connection.register("streams", streams)
         connection.register("samples", samples.to_arrow())
-        for name, value in settings.items():
-            connection.execute(f"SET VARIABLE {name} = ?", [value])
-        for name in (
-            "cohorts/sirs_count.sql",
-            "labels/eligibility.sql",
-            "labels/no_suspicions.sql",
-            "labels/sirs_moments.sql",
-        ):
-            connection.execute(sql_text(name))
+        run_sql(connection, *SIRS_SQL, **sql_variables("sirs", study.settings.labels) | {"min_criteria": 0})
         counts = connection.sql("SELECT stay_id::BIGINT AS sample_id, criteria_met FROM sirs_moments").pl()
     return samples.join(counts, on="sample_id", how="left", maintain_order="left")["criteria_met"].to_numpy()

@@ -4,15 +4,13 @@ from typing import Any
 
 import polars as pl
 
+from pipelines.cohorts.times import hours_to
+
 FLAGS = {
     "do_not_resuscitate": "Do not resuscitate",
     "infection_suspected": "Infection already suspected",
     "sirs_met": "SIRS already met",
 }
-
-
-def hours_to(column: str) -> pl.Expr:
-    return (pl.col(column) - pl.col("intime")).dt.total_microseconds() / 3.6e9
 
 
 def with_groups(samples: pl.DataFrame, cohort: dict[str, Any]) -> pl.DataFrame:

@@ -71,3 +71,8 @@ def rule_settings(rule: str, settings: LabelSettings) -> dict[str, float | bool]
     """The settings that `rule` depends on. Its SQL sees no others."""
     names = ("min_age", *RULES[rule].settings, *RULES[rule].renamed.values())
     return {name: getattr(settings, name) for name in names}
+
+
+def sql_variables(rule: str, settings: LabelSettings) -> dict[str, float | bool]:
+    values = rule_settings(rule, settings)
+    return values | {alias: values[name] for alias, name in RULES[rule].renamed.items()}

@@ -22,8 +22,6 @@ from pipelines.study import Study, protect
 if TYPE_CHECKING:
     from dagster import DagsterInstance
 
-__all__ = ["Outcome", "build_needs", "run_lock", "run_study"]
-
 
 def run_lock(study: Study) -> Path:
     return study.bookkeeping / "run.lock"

@@ -74,13 +74,8 @@ class _Dispatcher:
         tags: dict[str, str],
         pool: ThreadPoolExecutor,
     ) -> None:
-        self.planner, self.outcome, self.instance, self.tags, self.pool = (
-            planner,
-            outcome,
-            instance,
-            tags,
-            pool,
-        )
+        self.planner, self.outcome = planner, outcome
+        self.instance, self.tags, self.pool = instance, tags, pool
         self.waiting = list(outcome.steps)
         self.running: dict[Future[dict[Step, str] | None], _Sent] = {}
         self.attempts: Counter[Step] = Counter()

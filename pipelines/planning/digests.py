@@ -77,7 +77,7 @@ def source_digests(paths: Sequence[Path], cache: Path, read_limit: float = math.
     current = {}
     for path in map(str, paths):
         stat = os.stat(path)
-        signature = f"{stat.st_size} {stat.st_mtime_ns} {stat.st_ctime_ns}"
+        signature = f"xxh3 {stat.st_size} {stat.st_mtime_ns} {stat.st_ctime_ns}"
         entry = known.get(path)
         if not entry or entry[0] != signature:
             read_limit -= stat.st_size

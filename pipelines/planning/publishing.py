@@ -16,8 +16,12 @@ def staging_folder(study: Study, step: Step, fingerprint: str) -> Path:
     staging = step_path(study, "staging", step) / fingerprint
     staging.mkdir(parents=True, exist_ok=True)
     for leftover in [*staging.parent.iterdir(), *staging.iterdir()]:
-        if leftover not in (staging, staging / "rounds"):
-            shutil.rmtree(leftover) if leftover.is_dir() else leftover.unlink()
+        if leftover in (staging, staging / "rounds"):
+            continue
+        if leftover.is_dir():
+            shutil.rmtree(leftover)
+        else:
+            leftover.unlink()
     return staging
 
 

@@ -7,10 +7,9 @@ from urllib.parse import quote
 
 import polars as pl
 
-from pave_model.files import published
 from pave_model.interface import PatternModel
+from pipelines.cohorts.times import hours_to
 from pipelines.errors import PaveError
-from pipelines.evaluation.tables import hours_to
 from pipelines.report.blocks import Block, Column, Figure, Grid, Section, Table, counted, number, render
 from pipelines.report.charts import bars
 from pipelines.report.importance import DRAWN_VARIABLES, importance_chart
@@ -43,12 +42,6 @@ def check_output(study: Study, path: Path) -> None:
         raise PaveError(f"{path}: the output must be a file whose name ends in .html.")
     if path.resolve() == study.report:
         raise PaveError(f"{path} is the study's report, which must hold no patient data. Name another file.")
-
-
-def write_page(page: str, path: Path) -> None:
-    with published(path) as partial:
-        partial.touch(0o600)
-        partial.write_text(page, "utf-8")
 
 
 def render_patient_page(stay: ExplainedStay) -> str:

@@ -1,6 +1,5 @@
 """A cohort's published results, read only where they are fresh, and their plain names."""
 
-import json
 from collections import Counter
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
@@ -9,6 +8,8 @@ from typing import Any
 
 import polars as pl
 
+from pave_model.files import read_document
+from pave_model.metrics import MAIN_METRICS
 from pave_model.registry import MODELS
 from pipelines.cohorts.keys import CohortKey
 from pipelines.evaluation.shortcut_names import TITLES as SHORTCUTS
@@ -23,7 +24,6 @@ SMALLEST_GROUP = 5
 """A mean or quartile of fewer patients than this stays out of the report."""
 WITHHELD = f"Figures that describe fewer than {SMALLEST_GROUP} patients are withheld."
 DRAWN_MODELS = 3
-
 
 SYNTHETIC = "Synthetic data: these patients were generated, so nothing here is evidence about real ones."
 MODEL_TITLES = {name: model.title for name, model in MODELS.items()} | SHORTCUTS
@@ -42,7 +42,6 @@ METRIC_TITLES = {
     "f1": "F1",
 }
 _SCALES = {"binary": "log-odds", "multiclass": "logits"}
-MAIN_METRIC = {"binary": "auroc", "regression": "mae", "multiclass": "balanced_accuracy"}
 
 
 def model_title(column: str = "model") -> pl.Expr:
@@ -77,7 +76,7 @@ class Results:
     @cached_property
     def about(self) -> dict[str, Any]:
         """Its cohort.json."""
-        return dict(json.loads((self.study.cohort_folder(self.name) / "cohort.json").read_bytes()))
+        return read_document(self.study.cohort_folder(self.name) / "cohort.json")
 
     @cached_property
     def samples(self) -> pl.DataFrame:
@@ -122,7 +121,7 @@ class Results:
 
     @property
     def metric(self) -> str:
-        return MAIN_METRIC[self.target]
+        return MAIN_METRICS[self.target][0]
 
     @property
     def unit(self) -> str:

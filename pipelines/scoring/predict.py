@@ -1,5 +1,6 @@
 """Scores for patients whose outcomes need not be known."""
 
+import io
 import os
 from dataclasses import dataclass
 from datetime import timedelta
@@ -9,13 +10,12 @@ import numpy as np
 import polars as pl
 from duckdb import DuckDBPyConnection
 
-from pave_model.files import published
 from pipelines.cohorts.datasets import datasets_of
-from pipelines.cohorts.matching import LAST_MOMENT
+from pipelines.cohorts.times import LAST_MOMENT
 from pipelines.concepts import load_concepts
 from pipelines.database import connect
 from pipelines.errors import PaveError
-from pipelines.files import csv_text
+from pipelines.files import csv_text, write_private
 from pipelines.scoring.saved import SavedModel, study_of
 from pipelines.study import Study
 from pipelines.warehouse.build import build_warehouse
@@ -104,8 +104,9 @@ def check_output(path: Path, *inputs: Path) -> None:
 
 
 def write_predictions(table: pl.DataFrame, path: Path) -> None:
-    with published(path) as partial:
-        partial.touch(0o600)
-        partial.write_text(
-            csv_text(table), "utf-8"
-        ) if path.suffix.lower() == ".csv" else table.write_parquet(partial)
+    contents = io.BytesIO()
+    if path.suffix.lower() == ".csv":
+        contents.write(csv_text(table).encode())
+    else:
+        table.write_parquet(contents)
+    write_private(path, contents.getvalue())

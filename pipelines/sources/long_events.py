@@ -10,13 +10,14 @@ import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
 from pipelines.concepts import Concept
+from pipelines.database import run_sql
 from pipelines.errors import PaveError
 from pipelines.progress import console
 from pipelines.resources import sql_text
 from pipelines.sources.mapped import MappedSource, toml
 from pipelines.sources.text_layout import plain_name
 from pipelines.sources.units import factor_to, plain_unit
-from pipelines.warehouse.variables import check_variable_count
+from pipelines.warehouse.variables import add_variables, check_variable_count
 
 SPELLINGS = pa.schema(
     {
@@ -78,26 +79,22 @@ def load_events(
             wordy.append(group[0].written)
 
     connection.register("spellings", pa.Table.from_pylist(spellings, SPELLINGS))
-    connection.register("own_variables", pa.Table.from_pylist(own_variables, OWN_VARIABLES))
-    connection.execute("""
-        INSERT INTO concepts BY NAME
-        SELECT (SELECT max(variable_key) FROM concepts) + row_number() OVER (ORDER BY variable) AS variable_key, *
-        FROM own_variables
-    """)
+    add_variables(connection, pa.Table.from_pylist(own_variables, OWN_VARIABLES))
     if counts:
         connection.register("own_counts", pa.table(list(zip(*counts, strict=True)), names=list("abcn")))
         connection.execute(
             "INSERT INTO quality SELECT a, b, c, sum(n) FROM own_counts GROUP BY ALL ORDER BY ALL"
         )
-    connection.execute(sql_text("tables/measurements.sql"))
+    run_sql(connection, "tables/measurements.sql")
     if wordy:
         console.print(
             f"{origin}: left out the text values of {', '.join(wordy[:5])}{' and more' * (len(wordy) > 5)}. "
             "To keep a category, make it part of the variable's name."
         )
+    _refuse_other_units(connection, origin)
 
 
-def refuse_other_units(connection: DuckDBPyConnection, origin: str) -> None:
+def _refuse_other_units(connection: DuckDBPyConnection, origin: str) -> None:
     for written, variable, unit in connection.sql(sql_text("tables/misfits.sql")).fetchall():
         raise PaveError(
             f"{origin}: most values of {written} do not fit {variable} in {unit or 'its usual scale'}. State their "

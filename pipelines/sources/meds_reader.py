@@ -7,11 +7,12 @@ import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
 from pipelines.concepts import Concept
+from pipelines.database import run_sql
 from pipelines.errors import PaveError
 from pipelines.files import read_table
 from pipelines.resources import sql_text
 from pipelines.sources.columns import Columns
-from pipelines.sources.long_events import load_events, refuse_other_units
+from pipelines.sources.long_events import load_events
 from pipelines.sources.meds import EXPORTED_SAMPLES, EXPORTED_STAYS, Meds
 from pipelines.sources.staging import stage_files
 
@@ -42,13 +43,13 @@ LONG_EVENTS = """
 
 
 def load_meds(connection: DuckDBPyConnection, source: Meds, concepts: list[Concept]) -> None:
-    connection.execute(sql_text("tables/macros.sql"))
+    run_sql(connection, "tables/macros.sql")
     if manifest := source.manifest():
         _load_export(connection, source, manifest)
         return
     stage_files(connection, "data", source.shards(), DATA)
     _mark_roles(connection, source)
-    connection.execute(sql_text("tables/meds_stays.sql"))
+    run_sql(connection, "tables/meds_stays.sql")
     for task in source.outcomes:
         connection.execute(sql_text("tables/meds_outcomes.sql"), {"task": task})
     # A fact with no time holds at the entry of each stay.
@@ -58,7 +59,6 @@ def load_meds(connection: DuckDBPyConnection, source: Meds, concepts: list[Conce
     """)
     connection.execute(LONG_EVENTS)
     load_events(connection, source, concepts, str(source.path))
-    refuse_other_units(connection, str(source.path))
 
 
 def _mark_roles(connection: DuckDBPyConnection, source: Meds) -> None:

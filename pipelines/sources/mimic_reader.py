@@ -7,15 +7,16 @@ from duckdb import DuckDBPyConnection
 from pyarrow import csv
 
 from pipelines.concepts import Concept
+from pipelines.database import run_sql
 from pipelines.errors import PaveError
-from pipelines.resources import sql_path, sql_text
+from pipelines.resources import sql_path
 from pipelines.sources.cells import Kind
-from pipelines.sources.delimited import Columns
-from pipelines.sources.staging import stage_file
-from pipelines.sources.text_layout import open_bytes, read_header
+from pipelines.sources.columns import Columns
+from pipelines.sources.staging import header_of, stage_file
 
 STAY_ID = {3: "icustay_id", 4: "stay_id"}
 COMMON_FORM = {3: "mimic/release3.sql", 4: "mimic/release4.sql"}
+STAGING = ("mimic/stays.sql", "mimic/measurements.sql", "mimic/code_status.sql", "mimic/infection.sql")
 
 _ADMISSION: dict[str, Kind] = {"subject_id": "integer", "hadm_id": "integer"}
 _MEASUREMENT: dict[str, Kind] = {
@@ -77,8 +78,7 @@ def load_mimic(
     paths = {name.lower(): path for name, path in files.items()}
     # A missing column in the last file should not wait for the others to load.
     for name, path in paths.items():
-        with open_bytes(path) as (stream, _):
-            read_header(stream, path, tables[name].kinds)
+        header_of(path, tables[name])
     for name in tables.keys() - paths.keys():
         connection.register(f"raw_{name}", tables[name].schema.empty_table())
     keys = {"patients": "subject_id", "admissions": "hadm_id", "icustays": STAY_ID[release]}
@@ -86,11 +86,7 @@ def load_mimic(
         stage_file(connection, name, path, tables[name.lower()], keys.get(name.lower()))
         if name.lower() == "icustays":
             _check_references(connection, paths)
-    connection.execute(sql_text(COMMON_FORM[release]))
-    connection.execute(sql_text("mimic/stays.sql"))
-    connection.execute(sql_text("mimic/measurements.sql"))
-    connection.execute(sql_text("mimic/code_status.sql"))
-    connection.execute(sql_text("mimic/infection.sql"))
+    run_sql(connection, COMMON_FORM[release], *STAGING)
 
 
 def _columns(release: int, concepts: list[Concept], items: pa.Table) -> dict[str, Columns]:

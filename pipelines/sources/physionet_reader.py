@@ -8,10 +8,11 @@ from duckdb import DuckDBPyConnection
 from pyarrow import csv
 
 from pipelines.concepts import read_concepts
+from pipelines.database import run_sql
 from pipelines.errors import PaveError
-from pipelines.resources import sql_path, sql_text
+from pipelines.resources import sql_path
 from pipelines.sources.cells import Kind
-from pipelines.sources.delimited import Columns
+from pipelines.sources.columns import Columns
 from pipelines.sources.record_files import Record
 from pipelines.sources.small_tables import read_small_tables
 from pipelines.warehouse.variables import add_concepts
@@ -63,7 +64,7 @@ def load_2012(connection: DuckDBPyConnection, records: list[Record], outcome_fil
         CREATE TEMP TABLE raw_outcomes AS
         SELECT recordid, bool_or(nullif("in-hospital_death", -1) = 1) AS died FROM outcomes_as_read GROUP BY recordid
     """)
-    connection.execute(sql_text("physionet/2012.sql"))
+    run_sql(connection, "physionet/2012.sql")
 
 
 def load_2019(connection: DuckDBPyConnection, records: list[Record], with_outcomes: bool) -> None:
@@ -85,7 +86,7 @@ def load_2019(connection: DuckDBPyConnection, records: list[Record], with_outcom
             "raw_records WHERE sepsislabel NOT IN (0, 1)",
             "a SepsisLabel is neither 0 nor 1",
         )
-    connection.execute(sql_text("physionet/2019.sql"))
+    run_sql(connection, "physionet/2019.sql")
 
 
 def columns_2019(with_outcomes: bool) -> Columns:
@@ -107,7 +108,7 @@ def _names() -> pa.Table:
 
 def _declare(connection: DuckDBPyConnection, records: list[Record], sites: list[str]) -> list[Path]:
     add_concepts(connection, read_concepts(sql_path("physionet/concepts.csv")).values())
-    connection.execute(sql_text("physionet/codes.sql"))
+    run_sql(connection, "physionet/codes.sql")
     connection.register("physionet_names", _names())
     ids = [record.stay_id for record in records]
     connection.register("records", pa.table({"record": range(len(ids)), "stay_id": ids, "site": sites}))

@@ -10,8 +10,8 @@ from duckdb import DuckDBPyConnection
 from numpy.lib.stride_tricks import sliding_window_view
 
 from pipelines.concepts import Concept
+from pipelines.database import run_sql
 from pipelines.progress import progress_bar
-from pipelines.resources import sql_text
 from pipelines.sources.record_files import Record
 from pipelines.warehouse.variables import add_concepts
 
@@ -75,14 +75,12 @@ def load_recordings(
     window_seconds: float,
 ) -> None:
     """Each subject's recording is one stay. Only one recording's raw signals are in memory at a time."""
-    connection.execute(sql_text("wearables/staging.sql"))
+    run_sql(connection, "wearables/staging.sql")
     with progress_bar(f"Reading {len(records)} recordings") as advance:
         for key, record in enumerate(records):
             advance(key, len(records))
             _stage(connection, key, record.stay_id, read(record.path))
-    connection.execute("SET VARIABLE task = ?", [task])
-    connection.execute("SET VARIABLE window_seconds = ?", [window_seconds])
-    connection.execute(sql_text("wearables/recordings.sql"))
+    run_sql(connection, "wearables/recordings.sql", task=task, window_seconds=window_seconds)
 
 
 def _stage(connection: DuckDBPyConnection, key: int, stay_id: str, recording: Recording) -> None:

@@ -14,7 +14,8 @@ from pyarrow import csv
 
 from pipelines.errors import PaveError
 from pipelines.progress import progress_bar
-from pipelines.sources.delimited import Columns, read_blocks
+from pipelines.sources.columns import Columns
+from pipelines.sources.delimited import read_blocks
 
 FILES_PER_BATCH = 2000
 

@@ -9,12 +9,13 @@ from pathlib import Path
 from duckdb import DuckDBPyConnection
 
 from pipelines.concepts import Concept
+from pipelines.database import run_sql
 from pipelines.errors import PaveError, unknown
 from pipelines.progress import console
 from pipelines.resources import sql_text
 from pipelines.sources.cells import Kind
 from pipelines.sources.columns import Columns
-from pipelines.sources.long_events import load_events, refuse_other_units
+from pipelines.sources.long_events import load_events
 from pipelines.sources.staging import header_of, stage_file
 from pipelines.sources.tables import OwnTask, Stays, Table, Tables
 from pipelines.sources.text_layout import MissingColumnError, plain_name
@@ -59,9 +60,7 @@ def load_tables(connection: DuckDBPyConnection, source: Tables, concepts: list[C
         FROM ({" UNION ALL ".join(f"FROM raw_{name}" for name in names)}) AS listed
         LEFT JOIN source_stays USING (stay_id)
     """)
-    origin = ", ".join(str(path) for path, _ in events)
-    load_events(connection, source, concepts, origin)
-    refuse_other_units(connection, origin)
+    load_events(connection, source, concepts, ", ".join(str(path) for path, _ in events))
 
 
 def columns_of(table: Table, folder: Path, required: Collection[str], spare: Collection[str] = ()) -> Columns:
@@ -95,7 +94,7 @@ def columns_of(table: Table, folder: Path, required: Collection[str], spare: Col
 
 
 def load_stays(connection: DuckDBPyConnection, source: Tables) -> None:
-    connection.execute(sql_text("tables/macros.sql"))
+    run_sql(connection, "tables/macros.sql")
     path = source.stays.locate(source.path)
     spare = () if source.with_outcomes else ("outtime", "death_time", "died_in_hospital")
     columns = columns_of(source.stays, source.path, ("stay_id", "intime", "outtime", "gender"), spare)

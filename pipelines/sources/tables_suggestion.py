@@ -2,9 +2,9 @@
 
 import tomllib
 
-import duckdb
 from duckdb import DuckDBPyConnection
 
+from pipelines.database import connect_in_memory, run_sql
 from pipelines.errors import PaveError
 from pipelines.resources import sql_text
 from pipelines.sources.base import Suggestion
@@ -57,10 +57,8 @@ def suggest(source: Tables) -> Suggestion:
         raise PaveError(f"{source.path} holds no CSV or Parquet files.")
     tasks: dict[str, str] = {}
     outcome_columns, problem = OUTCOME_COLUMNS, None
-    # Without a temporary directory, no patient's row can reach the disk.
-    with duckdb.connect(config={"temp_directory": ""}) as connection, source.spelling().in_force():
-        for name in ("warehouse/tables.sql", "warehouse/staging.sql", "tables/macros.sql"):
-            connection.execute(sql_text(name))
+    with connect_in_memory() as connection, source.spelling().in_force():
+        run_sql(connection, "warehouse/tables.sql", "warehouse/staging.sql", "tables/macros.sql")
         cohorts = []
         try:
             outcome_columns, tasks = _recorded_tasks(connection, source)

@@ -1,10 +1,9 @@
 """A matched cohort's models to the alerts that they would have raised on unmatched stays."""
 
-import json
-
 import polars as pl
 
 from pave_model.crossval import split_folds
+from pave_model.files import read_document
 from pave_model.rounds import load_rounds
 from pipelines.cohorts.attrition import Attrition
 from pipelines.cohorts.datasets import datasets_of
@@ -42,7 +41,7 @@ def build(work: Work, cohort: str) -> Built:
         hours = apply_flags(
             connection, hourly_samples(stays, history), labels, study.task(task).rule, Attrition()
         )
-        for part, data in datasets_of(connection, hours, json.loads((folder / "cohort.json").read_bytes())):
+        for part, data in datasets_of(connection, hours, read_document(folder / "cohort.json")):
             # An hour with nothing measured raises no alert.
             part = part.with_columns(run=pl.col("fold").replace_strict(run_of), has_events=data.lengths > 0)
             for (run,), rows in part.with_row_index().partition_by("run", as_dict=True).items():

@@ -1,9 +1,8 @@
 """A cohort to the tables that describe it."""
 
-import json
-
 import polars as pl
 
+from pave_model.files import read_document
 from pipelines.database import connect
 from pipelines.evaluation import tables
 from pipelines.files import read_table, write_tables
@@ -12,7 +11,7 @@ from pipelines.planning.step import Built, Work
 
 def build(work: Work, cohort: str) -> Built:
     study, folder = work.study, work.study.cohort_folder(cohort)
-    key, description = study.cohort(cohort), json.loads((folder / "cohort.json").read_bytes())
+    key, description = study.cohort(cohort), read_document(folder / "cohort.json")
     samples = tables.with_groups(read_table(folder / "samples.parquet"), description)
     written = {
         "characteristics": tables.characteristics(samples),

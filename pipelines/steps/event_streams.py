@@ -1,8 +1,8 @@
 """A sampler's draw to a cohort: its samples, their events, and the account of who was left out."""
 
-import json
 from importlib import import_module
 
+from pave_model.files import write_document
 from pipelines import schemas
 from pipelines.checks import batches_of, check_no_future_events, check_schemas, columns_of
 from pipelines.cohorts.samplers.base import Sampler
@@ -29,7 +29,6 @@ def build(work: Work, cohort: str) -> Built:
     for name, table in {"attrition.csv": attrition, **sampler.own_tables(samples)}.items():
         table.write_csv(work.out / name)
     description = {
-        "format": 1,
         "key": cohort,
         "sampler": key.sampler,
         "target": study.target(key),
@@ -39,7 +38,7 @@ def build(work: Work, cohort: str) -> Built:
         "synthetic": study.source.is_synthetic,
         "variables": variables.drop("is_vital").rows_by_key("variable", named=True, unique=True),
     }
-    (work.out / "cohort.json").write_text(json.dumps(description, indent=2))
+    write_document(work.out / "cohort.json", description)
     tables = (
         (schemas.SAMPLES, [samples]),
         (schemas.STREAMS, batches_of(events)),

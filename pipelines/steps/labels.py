@@ -2,7 +2,6 @@
 
 from pipelines import schemas
 from pipelines.checks import check_schemas, columns_of
-from pipelines.cohorts.attrition import Attrition
 from pipelines.labels.build import build_labels
 from pipelines.planning.step import Built, Work
 
@@ -13,7 +12,7 @@ def build(work: Work, task: str) -> Built:
     path = work.out / f"{task}.parquet"
     labels.table.write_parquet(path)
     labels.never_controls.write_parquet(work.out / f"{task}.never_controls.parquet")
-    Attrition(labels.attrition).table.write_csv(work.out / f"{task}.attrition.csv")
+    labels.attrition.table.write_csv(work.out / f"{task}.attrition.csv")
     return Built(
         {"rows": labels.table.height, "cases": int(labels.table["outcome"].sum())},
         columns_of(path),

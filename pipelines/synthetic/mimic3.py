@@ -16,12 +16,9 @@ from pipelines.synthetic.charts import chart_events
 from pipelines.synthetic.folders import synthetic_folder
 from pipelines.synthetic.items import dictionary_tables
 from pipelines.synthetic.labs import lab_events
-from pipelines.synthetic.physiology import PLANTED_PAIR
 from pipelines.synthetic.population import draw_stays
 from pipelines.synthetic.tables import COLUMNS, append_rows
 from pipelines.synthetic.treatment import treatment_tables
-
-__all__ = ["PLANTED_PAIR", "write_mimic3"]
 
 # These two bound the rows that are in memory at once.
 PATIENTS_PER_CHUNK = 250

@@ -8,9 +8,6 @@ from numpy.typing import NDArray
 
 Values = NDArray[np.float64]
 
-PLANTED_PAIR = (("heart_rate", "high"), ("systolic_bp", "low"))
-"""The findings, as (variable, direction), that build together over the last day before death."""
-
 
 class Behaviour(NamedTuple):
     typical: float
@@ -20,6 +17,7 @@ class Behaviour(NamedTuple):
     before_death: float = 0.0  # shift at death
 
 
+# The planted pair: a high heart rate and a low systolic pressure build together over the last day before death.
 BEHAVIOUR = {
     "heart_rate": Behaviour(77, 0.11, 0, 24, 42),
     "systolic_bp": Behaviour(118, 0.10, 0, -7, -44),

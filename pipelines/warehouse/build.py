@@ -5,10 +5,9 @@ from pathlib import Path
 from duckdb import DuckDBPyConnection
 
 from pipelines.concepts import Concept
-from pipelines.database import connect
+from pipelines.database import connect, run_sql
 from pipelines.errors import PaveError
 from pipelines.progress import progress_bar
-from pipelines.resources import sql_text
 from pipelines.sources.base import Source
 from pipelines.warehouse.variables import add_concepts, check_variable_count
 
@@ -18,8 +17,7 @@ SLICE_ROWS = 1_000_000
 def build_warehouse(source: Source, target: Path, concepts: list[Concept]) -> None:
     """Write a new DuckDB file at `target`. After an error, what is there must not be published."""
     with connect(target, read_only=False) as connection:
-        connection.execute(sql_text("warehouse/tables.sql"))
-        connection.execute(sql_text("warehouse/staging.sql"))
+        run_sql(connection, "warehouse/tables.sql", "warehouse/staging.sql")
         add_concepts(connection, concepts)
 
         staging = _temporary_tables(connection)
@@ -42,15 +40,12 @@ def _temporary_tables(connection: DuckDBPyConnection) -> set[str]:
 def _clean(connection: DuckDBPyConnection, sources_own_tables: set[str]) -> None:
     with progress_bar("Cleaning") as advance:
         advance(0, 1)
-        connection.execute(f"SET VARIABLE slice_rows = {SLICE_ROWS}")
-        for name in ("warehouse/linking.sql", "warehouse/checked.sql", "warehouse/slices.sql"):
-            connection.execute(sql_text(name))
+        run_sql(connection, "warehouse/linking.sql", "warehouse/checked.sql")
         for name in sources_own_tables:  # Merging and sorting reuse their memory.
             connection.execute(f"DROP TABLE {name}")
+        run_sql(connection, "warehouse/slices.sql", slice_rows=SLICE_ROWS)
         slices = connection.sql("FROM slices ORDER BY first_stay").fetchall()
         for done, (first, last) in enumerate(slices):
             advance(done, len(slices))
-            connection.execute(f"SET VARIABLE first_stay = {first}; SET VARIABLE last_stay = {last}")
-            connection.execute(sql_text("warehouse/events.sql"))
-        for name in ("warehouse/stays.sql", "warehouse/code_status.sql", "warehouse/quality.sql"):
-            connection.execute(sql_text(name))
+            run_sql(connection, "warehouse/events.sql", first_stay=first, last_stay=last)
+        run_sql(connection, "warehouse/stays.sql", "warehouse/code_status.sql", "warehouse/quality.sql")

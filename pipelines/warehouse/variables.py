@@ -13,8 +13,12 @@ MAX_VARIABLES = 100_000
 
 
 def add_concepts(connection: DuckDBPyConnection, concepts: Iterable[Concept]) -> None:
+    add_variables(connection, pa.Table.from_pylist([concept.model_dump() for concept in concepts]))
+
+
+def add_variables(connection: DuckDBPyConnection, declared: pa.Table) -> None:
     """Add to the staging table `concepts`. A variable that is already there, as a user's own is, stays as it is."""
-    connection.register("declared", pa.Table.from_pylist([concept.model_dump() for concept in concepts]))
+    connection.register("declared", declared)
     connection.execute("""
         INSERT INTO concepts BY NAME
         SELECT (SELECT coalesce(max(variable_key), -1) FROM concepts) + row_number() OVER (ORDER BY variable)

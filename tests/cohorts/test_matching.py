@@ -141,7 +141,7 @@ populations = st.lists(
 @given(populations, st.randoms(), st.integers(0, 2), st.booleans())
 def test_any_population_is_matched_as_promised_whatever_its_row_order(rows, random, caliper, risk_set):
     matching = {"age_caliper": caliper, "controls": 2, "min_controls": 1, "risk_set": risk_set}
-    attrition = Attrition([("All", len(rows), 0)])
+    attrition = Attrition([("All", len(rows), 0, None)])
     sets = draw(rows, attrition=attrition, **matching)
     assert sets.equals(draw(random.sample(rows, len(rows)), **matching))
     assert check_matched(sets, *tables(rows), Matching(**matching)) is None

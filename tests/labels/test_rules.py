@@ -237,7 +237,7 @@ def test_an_outcome_in_any_stay_bars_a_control(warehouse, rule, case, barred):
 @pytest.mark.parametrize("rule", RULES)
 def test_attrition_leads_from_every_stay_to_the_labelled_ones(warehouse, rule):
     found, left = labels(warehouse, rule), len(FILES.rows["ICUSTAYS"])
-    for _, now_left, dropped in found.attrition:
+    for _, now_left, dropped, _ in found.attrition.rows:
         left -= dropped
         assert now_left == left
     assert left == found.table.height

@@ -13,7 +13,6 @@ from pave_model.binned.grid import Grids
 from pave_model.encoding import StandardEncoding
 from pave_model.outcome import Outcome
 from pave_model.tabular import rf, summaries, svm
-from pave_model.tabular.boosting import Boosting, Unscaled
 from pave_model.tabular.model import Table
 from tests.model.cohorts import START, cohort, patients
 
@@ -31,8 +30,10 @@ STREAM = [
 
 def test_summaries_of_a_worked_out_stream():
     data = patients(STREAM, [])
-    row, empty = summaries.summary_table(data, Unscaled.fit(data), Boosting.SUMMARIES, np.nan)
-    a, b = (dict(zip(Boosting.SUMMARIES, each, strict=True)) for each in row[:-5].reshape(2, -1))
+    boosting = pytest.importorskip("pave_model.tabular.boosting")
+    names = boosting.Boosting.SUMMARIES
+    row, empty = summaries.summary_table(data, boosting.Unscaled.fit(data), names, np.nan)
+    a, b = (dict(zip(names, each, strict=True)) for each in row[:-5].reshape(2, -1))
     assert a == pytest.approx(
         {
             **{"minimum": 2, "maximum": 9, "mean": 5, "deviation": 6.5**0.5, "count": np.log(5), "total": 20},

@@ -8,7 +8,8 @@ import pytest
 
 from pipelines.errors import PaveError
 from pipelines.sources import delimited
-from pipelines.sources.delimited import Columns, read_blocks
+from pipelines.sources.columns import Columns
+from pipelines.sources.delimited import read_blocks
 
 COLUMNS = Columns({"id": "integer", "time": "time", "note": "text", "value": "number"}, filled=["id"])
 HEADER = "id,time,note,value\n"

@@ -103,7 +103,7 @@ def test_row_order_and_thread_count_change_nothing(tmp_path_factory, numbers, or
             labels = [
                 build_labels(warehouse, rule, rule, LabelSettings()) for rule in ("mortality", "sepsis2")
             ]
-        results.append((contents(warehouse), [(each.table.rows(), each.attrition) for each in labels]))
+        results.append((contents(warehouse), [(each.table.rows(), each.attrition.rows) for each in labels]))
     assert results[0] == results[1]
 
 

@@ -7,6 +7,7 @@ import polars as pl
 
 from pipelines.checks import check_ahead
 from pipelines.cohorts.samplers.base import Sampler, numbered
+from pipelines.database import run_sql
 from pipelines.errors import RefusedError, unknown
 from pipelines.resources import sql_text
 
@@ -19,16 +20,9 @@ class Forecast(Sampler):
             raise RefusedError(f"{key.text}: {unknown('variable', key.task, variables['variable'])}")
         self.about = variables.filter(variable=key.task).drop("variable").row(0, named=True)
 
-        self.connection.execute("SET VARIABLE min_age = ?", [settings.labels.min_age])
-        self.connection.execute(sql_text("labels/eligibility.sql"))
+        run_sql(self.connection, "labels/eligibility.sql", min_age=settings.labels.min_age)
         eligibility = self.connection.sql("FROM eligibility").pl()
-        stays = attrition.record("ICU stays in the source", self.stays.join(eligibility, on="stay_id"))
-        for reason in (
-            stays.sort("ineligible_step", "ineligible")["ineligible"].drop_nulls().unique(maintain_order=True)
-        ):
-            stays = attrition.record(
-                f"Left out: {reason}", stays.filter(pl.col("ineligible").ne_missing(reason))
-            )
+        stays = attrition.record_eligibility(self.stays.join(eligibility, on="stay_id"))
 
         parameters = {
             "variable": key.task,

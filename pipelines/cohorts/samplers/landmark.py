@@ -7,8 +7,8 @@ import polars as pl
 from pipelines.checks import check_at_risk
 from pipelines.cohorts.attrition import Attrition
 from pipelines.cohorts.flags import apply_flags
-from pipelines.cohorts.matching import LAST_MOMENT
 from pipelines.cohorts.samplers.base import Sampler, numbered
+from pipelines.cohorts.times import LAST_MOMENT
 from pipelines.files import read_table
 
 

@@ -9,6 +9,7 @@ from pipelines.checks import check_matched
 from pipelines.cohorts.attrition import Attrition
 from pipelines.cohorts.flags import apply_flags
 from pipelines.cohorts.samplers.base import Sampler
+from pipelines.cohorts.times import hours_to
 from pipelines.files import read_table
 
 ONSET_BINS = (0, 6, 12, 24, 48, 96, 168)
@@ -31,10 +32,8 @@ class Matched(Sampler):
 
     def finish(self, samples: pl.DataFrame) -> pl.DataFrame:
         has_case = pl.col("label").sum().over("set_id") == 1
-        has_controls = (pl.col("label") == 0).sum().over(
-            "set_id"
-        ) >= self.study.settings.matching.min_controls
-        whole = samples.filter(has_case & has_controls)
+        controls = (pl.col("label") == 0).sum().over("set_id")
+        whole = samples.filter(has_case, controls >= self.study.settings.matching.min_controls)
         return self.attrition.record("Set still has its case and enough controls", whole)
 
     def size(self, samples: pl.DataFrame) -> str:
@@ -52,13 +51,12 @@ def retention(
     stays: pl.DataFrame, labels: pl.DataFrame, sets: pl.DataFrame, samples: pl.DataFrame
 ) -> pl.DataFrame:
     """How many of the stays with the outcome were matched, and how many kept, by hours from entry to onset."""
-    hours = (pl.col("onset") - pl.col("intime")).dt.total_microseconds() / 3.6e9
     cases = (
         labels.filter("outcome")
         .select("stay_id", "onset")
         .join(stays.select("stay_id", "intime"), on="stay_id")
         .select(
-            hours=hours,
+            hours=hours_to("onset"),
             matched=pl.col("stay_id").is_in(sets.filter(label=1)["stay_id"].implode()),
             kept=pl.col("stay_id").is_in(samples.filter(label=1)["stay_id"].implode()),
         )
