@@ -28,16 +28,16 @@ def described(study: Path) -> str:
 
 
 def warehouse_rows(options: Options) -> Iterator[Row]:
-    data = replicated_demo(options, 3, 1 if options.quick else 25)
-    runs = []
-    for _ in range(1 if options.quick else 5):
-        study = new_study(options, "demo", "mimic3", data)
-        database = options.emptied("studies/whole-tables") / "mimic.duckdb"
-        copying = (sys.executable, "-m", "benchmarks.whole_tables", data, database)
-        runs.append((pave("run", study, "--until", "warehouse"), run_command(*copying)))
-    ours, theirs = map(median, zip(*runs, strict=True))
-    path = f"Gzipped MIMIC-III to warehouse ({described(study)})"
-    yield Row(path, ours, "Copy whole tables into DuckDB, then pivot", theirs, "3")
+    for copies, repeats in [(1, 1)] if options.quick else [(25, 5), (100, 3)]:
+        data, runs = replicated_demo(options, 3, copies), []
+        for _ in range(repeats):
+            study = new_study(options, "demo", "mimic3", data)
+            database = options.emptied("studies/whole-tables") / "mimic.duckdb"
+            copying = (sys.executable, "-m", "benchmarks.whole_tables", data, database)
+            runs.append((pave("run", study, "--until", "warehouse"), run_command(*copying)))
+        ours, theirs = map(median, zip(*runs, strict=True))
+        path = f"Gzipped MIMIC-III to warehouse ({described(study)})"
+        yield Row(path, ours, "Copy whole tables into DuckDB, then pivot", theirs, "3")
 
 
 def full_size_rows(options: Options) -> Iterator[Row]:

@@ -23,7 +23,7 @@ def test_a_failed_command_is_not_a_timing():
 
 @pytest.mark.slow
 def test_the_groups_run(open_data, tmp_path, monkeypatch, capsys):
-    groups = ["warehouse", "full-size", "start-up", "physionet", "explanations", "others"]
+    groups = ["warehouse", "full-size", "start-up", "physionet", "model", "explanations", "others"]
     options = ["--quick", "--data", str(open_data), "--scratch", str(tmp_path)]
     monkeypatch.setattr(sys, "argv", ["benchmarks", *groups, *options])
     main()

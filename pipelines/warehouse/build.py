@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
 from pipelines.concepts import Concept
@@ -22,6 +23,7 @@ def build_warehouse(source: Source, target: Path, concepts: list[Concept]) -> No
 
         staging = _temporary_tables(connection)
         source.load(connection, concepts)
+        pa.default_memory_pool().release_unused()
         if not connection.sql("FROM source_stays LIMIT 1").fetchall():
             raise PaveError(f"The files in {source.path} hold no ICU stays.")
         check_variable_count(connection.sql("SELECT count(*) FROM concepts").fetchall()[0][0], source.path)
