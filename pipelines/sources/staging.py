@@ -40,7 +40,8 @@ def stage_files(
     table = f"raw_{name.lower()}"
 
     def write(statement: str, blocks: list[pa.Table]) -> None:
-        connection.register("incoming", pa.concat_tables([columns.schema.empty_table(), *blocks]))
+        rows = pa.concat_tables([columns.schema.empty_table(), *blocks])
+        connection.register("incoming", rows.combine_chunks())  # DuckDB takes many small chunks slowly.
         connection.execute(f"{statement} FROM incoming")
         connection.unregister("incoming")
 
