@@ -1,5 +1,6 @@
 """Cross-validation: train each round, save it, and score the folds that it never saw."""
 
+import warnings
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -20,8 +21,7 @@ from pave_model.rounds import Round, load_round, read_recipe, save_round, saved_
 from pave_model.settings import Training
 
 MOST_EVENTS = 40_000_000  # in the cohort, times the rounds in training: each round holds its own copy
-# The forest spreads its own trees over the cores, and the regression sets process-wide warning filters.
-IN_TURN = ("lr", "rf")
+IN_TURN = ("rf",)  # it spreads its own trees over the cores
 
 
 class _Tested(NamedTuple):
@@ -118,7 +118,10 @@ def _each_round(
     model_class(name)  # first, since a library's threads can be limited only once it is loaded
     if not model_info(name).uses_gpu:
         at_once = 1 if name in IN_TURN else cores()
-        return spread(work, runs, min(at_once, fitting), partial(threadpool_limits, 1))
+        # Threads share their warning filters, so a round that ends would lift another round's.
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", category=UserWarning, module="sklearn")
+            return spread(work, runs, min(at_once, fitting), partial(threadpool_limits, 1))
     # Only networks need PyTorch, which is slow to import.
     from pave_model.devices import choose_device, one_thread
 

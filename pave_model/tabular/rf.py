@@ -1,11 +1,11 @@
 """A random forest on each variable's minimum and maximum, kept as flat arrays of nodes."""
 
-import os
 from typing import Any
 
 import numpy as np
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 
+from pave_model.cores import cores
 from pave_model.data import offsets_of
 from pave_model.outcome import Outcome
 from pave_model.tabular.model import Arrays, Table, TreeModel, best_of
@@ -33,12 +33,11 @@ class Forest(TreeModel):
 
 
 def _grown(train: Table, outcome: Outcome, leaf_size: int, seed: int) -> Arrays:
-    threads = os.environ.get("OMP_NUM_THREADS", "")
     options = {
         "min_samples_leaf": leaf_size,
         "max_samples": min(len(train.labels), MOST_PER_TREE),
         "random_state": seed,
-        "n_jobs": int(threads) if threads.isdecimal() else -1,
+        "n_jobs": cores(),
     }
     if outcome.target == "regression":
         forest = RandomForestRegressor(TREES // 2, max_features=0.25, **options)
