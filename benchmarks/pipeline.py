@@ -53,7 +53,10 @@ def full_size_rows(options: Options) -> Iterator[Row]:
     built = len(list((study / "cohorts").iterdir()))
     path = f"Synthetic MIMIC-III to {built} cohorts ({described(study)})"
     yield Row(path, whole, "A tenth of the patients, times 10", tenth.scaled(10), "1; under 4 GB")
-    window = pave("run", study, "--until", "streams", "--cohort", "sepsis2-12h")
+    hold_offs = [12] if options.quick else [11, 12, 13]
+    window = median(
+        [pave("run", study, "--until", "streams", "--cohort", f"sepsis2-{h}h") for h in hold_offs]
+    )
     yield Row("A new window on that study", window, "The first extraction", whole, "20")
 
 

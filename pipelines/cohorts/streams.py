@@ -57,6 +57,8 @@ def write_streams(connection: DuckDBPyConnection, samples: pl.DataFrame, path: P
     """Write the events of these samples, in the order of `streams`."""
     kept = samples["sample_id"].to_arrow()
     batches = connection.sql("FROM streams").to_arrow_reader(BATCH_ROWS)
-    with pq.ParquetWriter(path, batches.schema, compression="zstd") as writer:
+    # Times in a dictionary would double the file.
+    repeating = ["variable", "value"]
+    with pq.ParquetWriter(path, batches.schema, compression="zstd", use_dictionary=repeating) as writer:
         for batch in batches:
             writer.write_batch(batch.filter(pc.is_in(batch["sample_id"], kept)))
