@@ -30,3 +30,15 @@ def test_the_groups_run(open_data, tmp_path, monkeypatch, capsys):
     table = [line.strip("|").split("|") for line in capsys.readouterr().out.splitlines()[4:]]
     assert len(table) > 20
     assert all(len(row) == len(HEADINGS) and row[1].endswith("s ") for row in table)
+
+
+def test_both_sides_of_the_gpu_row_need_only_the_model_library():
+    """Here they train on the CPU."""
+    script = """
+import sys
+from benchmarks.model import Training, _all_rounds, _literal_round, random_cohort
+for train in _all_rounds, _literal_round:
+    train(random_cohort(80, 8, 3, False), Training(epochs=1, width=8, device="cpu"))
+print(*{"pipelines", "dagster", "duckdb", "polars", "lightgbm", "shap"} & set(sys.modules))
+"""
+    assert run_command(sys.executable, "-c", script).result == "\n"
