@@ -118,9 +118,10 @@ def _each_round(
     model_class(name)  # first, since a library's threads can be limited only once it is loaded
     if not model_info(name).uses_gpu:
         at_once = 1 if name in IN_TURN else cores()
-        # Threads share their warning filters, so a round that ends would lift another round's.
+        # Threads share their warning filters, so a round of lr that ends would lift another round's.
+        # Told by its text, since pave_plus has no other need to import scikit-learn.
         with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", category=UserWarning, module="sklearn")
+            warnings.filterwarnings("ignore", message=".* converge", module="sklearn")
             return spread(work, runs, min(at_once, fitting), partial(threadpool_limits, 1))
     # Only networks need PyTorch, which is slow to import.
     from pave_model.devices import choose_device, one_thread

@@ -1,11 +1,13 @@
 import json
 import shutil
+import warnings
 from dataclasses import replace
 
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
 import torch
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
 from pave_model import ModelError, TooFewSamples, cross_validate, explain_patterns, load, load_rounds
@@ -182,3 +184,16 @@ def test_the_gpu_trains_scores_and_explains_as_the_cpu_does(stream_data, trained
     np.testing.assert_allclose(load(tmp_path, "cpu").predict(stream_data), scores, atol=1e-3)
     cpu, gpu = (explain_patterns(tmp_path, stream_data, tmp_path, device) for device in ("cpu", "cuda"))
     np.testing.assert_allclose(gpu.sort_by("pattern")["effect"], cpu.sort_by("pattern")["effect"], atol=1e-5)
+
+
+def test_only_the_warnings_that_a_solver_has_not_converged_are_hidden(stream_data, tmp_path, monkeypatch):
+    fit = LogisticRegression.fit
+
+    def hasty_fit(self, *table):
+        warnings.warn_explicit("Odd input", UserWarning, "base.py", 1, module="sklearn.base")
+        return fit(self.set_params(max_iter=1), *table)
+
+    monkeypatch.setattr(LogisticRegression, "fit", hasty_fit)
+    with pytest.warns(UserWarning) as shown:
+        cross_validate("lr", stream_data, SMALL, tmp_path)
+    assert {str(each.message) for each in shown} == {"Odd input"}
