@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 import torch
 
-from benchmarks.literal import LiteralPave
+from benchmarks.literal import LiteralPave, LiteralTraining
 from benchmarks.measure import Options, Row, Usage, median_of, run_here
 from benchmarks.model import random_cohort
 from pave_model.data import Dataset
@@ -29,7 +29,7 @@ class LiteralModel(Pave):
 
     @classmethod
     def of(cls, model: Pave) -> "LiteralModel":
-        network = LiteralPave(len(model.encoding.measured), len(model.encoding.boolean), model.shape["width"])
+        network = LiteralTraining.build(model.encoding, model.shape, outputs=1)
         network.load_state_dict(model.network.state_dict())
         return replace(cls(**vars(model)), network=network.to(model.device))
 

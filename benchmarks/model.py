@@ -13,7 +13,7 @@ import numpy as np
 import torch
 
 from benchmarks.cohorts import physionet2012, random_folder, random_tables
-from benchmarks.literal import LiteralPave, LiteralTraining
+from benchmarks.literal import LiteralTraining
 from benchmarks.measure import Options, Row, Unmeasured, Usage, median_of, run_function, run_here
 from pave_model.batching import Streams
 from pave_model.cores import cores, spread
@@ -92,8 +92,8 @@ def _measured(function: Callable[..., Usage], *arguments: object) -> Usage:
 
 def _network(encoding: Encoding, literal: bool) -> PaveNetwork:
     torch.manual_seed(0)
-    kind = LiteralPave if literal else PaveNetwork
-    return kind(len(encoding.measured), len(encoding.boolean), SETTINGS["width"])
+    kind = LiteralTraining if literal else Pave
+    return kind.build(encoding, SETTINGS, outputs=1)
 
 
 @denormals_flushed()

@@ -4,7 +4,6 @@ python -m benchmarks.pave_plus --mortality COHORT --sepsis COHORT --out DIR [--p
 """
 
 import argparse
-import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
@@ -14,6 +13,7 @@ from unittest.mock import patch
 import numpy as np
 
 from benchmarks.comparison import compare, markdown, train
+from benchmarks.measure import run_here
 from benchmarks.planted import HARMLESS, PLANTED, by_effect, findings, planted_cohort
 from pave_model import Dataset, Training
 from pave_model.files import read_table
@@ -38,10 +38,9 @@ def accuracy(options: argparse.Namespace) -> Iterator[str]:
 
 def speed(options: argparse.Namespace) -> Iterator[str]:
     data = Dataset.read(options.mortality)
-    wall, cpu = time.perf_counter(), time.process_time()
-    model_class("pave_plus").fit(data, data.take([]), effective_settings("pave_plus", Training()))
-    wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
-    yield f"Trained on {len(data):,} stays in {wall:.1f} s, with {cpu:.1f} s of CPU time."
+    settings = effective_settings("pave_plus", Training())
+    used = run_here(lambda: model_class("pave_plus").fit(data, data.take([]), settings))
+    yield f"Trained on {len(data):,} stays in {used.seconds:.1f} s, with {used.cpu_seconds:.1f} s of CPU time."
 
 
 def planted(options: argparse.Namespace) -> Iterator[str]:

@@ -121,9 +121,8 @@ def check_ahead(samples: pl.DataFrame, hours: float) -> str | None:
 
 
 def check_adds_up(largest_gap: float) -> str | None:
-    from pave_model.patterns import (
-        ADDITIVITY_TOLERANCE,  # Here, since the steps before the models need no scipy.
-    )
+    # Imported here, since the steps before the models need no scipy.
+    from pave_model.patterns import ADDITIVITY_TOLERANCE
 
     if largest_gap <= ADDITIVITY_TOLERANCE:
         return None

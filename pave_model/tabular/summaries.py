@@ -191,11 +191,10 @@ def summary_block(
 
 def _rows(data: Dataset, encoding: Encoding, summaries: Sequence[str], missing: float) -> np.ndarray:
     measured, tokens = len(encoding.measured), encoding.tokens(data)
-    owner = data.owners
     is_code = tokens >= measured
     block = summary_block(data, encoding, summaries, missing, measured)
     codes = np.zeros((len(data), len(encoding.boolean)), dtype=np.float32)
-    np.add.at(codes, (owner[is_code], tokens[is_code] - measured), np.float32(1))
+    np.add.at(codes, (data.owners[is_code], tokens[is_code] - measured), np.float32(1))
     block = block.reshape(len(data), measured * len(summaries))
     return np.concatenate([block, demographic_features(data), np.log1p(codes)], axis=1)
 

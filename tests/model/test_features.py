@@ -30,7 +30,9 @@ STREAM = [
 
 def test_summaries_of_a_worked_out_stream():
     data = patients(STREAM, [])
-    boosting = pytest.importorskip("pave_model.tabular.boosting")
+    pytest.importorskip("lightgbm")
+    from pave_model.tabular import boosting
+
     names = boosting.Boosting.SUMMARIES
     row, empty = summaries.summary_table(data, boosting.Unscaled.fit(data), names, np.nan)
     a, b = (dict(zip(names, each, strict=True)) for each in row[:-5].reshape(2, -1))
