@@ -27,11 +27,18 @@ def until(condition, what):
     return found
 
 
+def of_the_living(processes, action):
+    """Any process may end between being listed and being asked. While it ends, only root may look at it."""
+    results = []
+    for process in processes:
+        with suppress(psutil.NoSuchProcess, psutil.AccessDenied):
+            results.append(action(process))
+    return results
+
+
 def kill_tree(process):
     with suppress(psutil.NoSuchProcess):
-        for member in [process, *process.children(recursive=True)]:
-            with suppress(psutil.NoSuchProcess):
-                member.kill()
+        of_the_living([process, *process.children(recursive=True)], psutil.Process.kill)
 
 
 @contextmanager

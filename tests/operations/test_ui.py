@@ -5,6 +5,7 @@ import shutil
 import signal
 import socket
 import sys
+from itertools import chain
 
 import psutil
 import pytest
@@ -12,7 +13,7 @@ import pytest
 from pipelines.planning.graph import ASSETS
 from tests.conftest import ROOT
 from tests.operations.browser import browsing, open_lineage
-from tests.operations.processes import PATIENCE, PAVE, serving, until
+from tests.operations.processes import PATIENCE, PAVE, of_the_living, serving, until
 from tests.operations.results import add_settings, assert_only_touches, not_fresh
 from tests.studies import outputs, pave
 
@@ -73,8 +74,10 @@ def materialize(ui, asset, partition, tag):
 
 def test_it_serves_this_machine_alone_without_telemetry(ui, folder):
     family = ui.process.children(recursive=True)
-    listening = {c.laddr.ip for member in family for c in member.net_connections() if c.status == "LISTEN"}
-    assert listening == {"127.0.0.1"}
+    sockets = chain(*of_the_living(family, psutil.Process.net_connections))
+    listening = [each.laddr for each in sockets if each.status == psutil.CONN_LISTEN]
+    assert ("127.0.0.1", ui.port) in listening
+    assert {address.ip for address in listening} == {"127.0.0.1"}
     assert "telemetry:\n  enabled: false" in ui.ask("{instance{info}}")["instance"]["info"]
     assert "max_concurrent_runs: 3" in ui.ask("{instance{info}}")["instance"]["info"]
     assert "already running" in pave("ui", folder).err
@@ -144,7 +147,7 @@ def test_ctrl_c_leaves_no_process_behind(ui):
     ui.process.send_signal(signal.SIGINT)
     assert ui.process.wait(PATIENCE) == 0
     survivors = psutil.wait_procs(family, timeout=5)[1]
-    assert not [member for member in survivors if member.status() != psutil.STATUS_ZOMBIE]
+    assert set(of_the_living(survivors, psutil.Process.status)) <= {psutil.STATUS_ZOMBIE}
     assert "Traceback" not in ui.log.read_text()
     assert ui.url in ui.log.read_text()
 
