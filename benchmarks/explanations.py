@@ -11,7 +11,7 @@ import numpy as np
 import torch
 
 from benchmarks.literal import LiteralPave, LiteralTraining
-from benchmarks.measure import Options, Row, Usage, median_of, run_here
+from benchmarks.measure import Options, Row, Usage, median_of, run_function, run_here
 from benchmarks.model import random_cohort
 from pave_model.data import Dataset
 from pave_model.devices import denormals_flushed
@@ -84,7 +84,14 @@ def folded_rates(model: Pave, data: Dataset) -> np.ndarray:
 def per_sample(
     explain: Callable[[Pave, Dataset], np.ndarray], model: Pave, data: Dataset, repeats: int
 ) -> Usage:
-    """The time for one sample, with the result for all."""
+    """The time for one sample, with the peak memory and the result for all, in a process of its own."""
+    process = run_function(_warmed_up, explain, model, data, repeats)
+    return replace(process.result, peak_bytes=process.peak_bytes)
+
+
+def _warmed_up(
+    explain: Callable[[Pave, Dataset], np.ndarray], model: Pave, data: Dataset, repeats: int
+) -> Usage:
     explain(model, data.take(slice(1)))
     usage = median_of(repeats, lambda: run_here(explain, model, data))
     return replace(usage.scaled(1 / len(data)), result=usage.result)
