@@ -17,6 +17,7 @@ GROUPS = {
     "physionet": "benchmarks.pipeline:physionet_rows",
     "model": "benchmarks.model:rows",
     "explanations": "benchmarks.explanations:rows",
+    "bootstrap": "benchmarks.bootstrap:rows",
     "gpu": "benchmarks.model:gpu_rows",
     "others": "benchmarks.others:rows",
 }

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 
 from benchmarks.literal import LiteralPave, LiteralTraining
-from benchmarks.measure import Options, Row, Usage, median_of, run_function, run_here
+from benchmarks.measure import Options, Row, Usage, median_of, run_here, run_self_timed
 from benchmarks.model import random_cohort
 from pave_model.data import Dataset
 from pave_model.devices import denormals_flushed
@@ -84,17 +84,9 @@ def folded_rates(model: Pave, data: Dataset) -> np.ndarray:
 def per_sample(
     explain: Callable[[Pave, Dataset], np.ndarray], model: Pave, data: Dataset, repeats: int
 ) -> Usage:
-    """The time for one sample, with the peak memory and the result for all, in a process of its own."""
-    process = run_function(_warmed_up, explain, model, data, repeats)
-    return replace(process.result, peak_bytes=process.peak_bytes)
-
-
-def _warmed_up(
-    explain: Callable[[Pave, Dataset], np.ndarray], model: Pave, data: Dataset, repeats: int
-) -> Usage:
+    """The time for one sample, with the result for all."""
     explain(model, data.take(slice(1)))
-    usage = median_of(repeats, lambda: run_here(explain, model, data))
-    return replace(usage.scaled(1 / len(data)), result=usage.result)
+    return median_of(repeats, lambda: run_here(explain, model, data)).scaled(1 / len(data))
 
 
 def rows(options: Options) -> Iterator[Row]:
@@ -108,14 +100,14 @@ def rows(options: Options) -> Iterator[Row]:
         np.testing.assert_allclose(ours.result[: len(theirs.result)], theirs.result, atol=1e-4)
         return Row(f"{what} of a sample, 8 variables x {events} events", ours, baseline, theirs, target)
 
-    rates = per_sample(folded_rates, model, data, 5 * repeats)
-    theirs = per_sample(literal_rates, literal, data, repeats)
+    rates = run_self_timed(per_sample, folded_rates, model, data, 5 * repeats)
+    theirs = run_self_timed(per_sample, literal_rates, literal, data, repeats)
     yield compared("Pattern contributions", rates, "The literal equations", theirs, "30")
-    shapley = per_sample(grouped_shapley, model, data, 5 * repeats)
+    shapley = run_self_timed(per_sample, grouped_shapley, model, data, 5 * repeats)
     # KernelExplainer takes a sample at a time, so a few of them give its rate.
     forms = ("literal", literal, slow_samples, "500"), ("folded", model, 8 * slow_samples, "10")
     for form, scorer, samples, target in forms:
-        theirs = per_sample(kernel_shap, scorer, data.take(slice(samples)), 1)
+        theirs = run_self_timed(per_sample, kernel_shap, scorer, data.take(slice(samples)), 1)
         yield compared(
             "Shapley values", shapley, f"shap's KernelExplainer on the {form} model", theirs, target
         )

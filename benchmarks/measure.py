@@ -66,7 +66,9 @@ class Usage:
     """What the function returned, or what the command printed."""
 
     def scaled(self, factor: float) -> "Usage":
-        return Usage(self.seconds * factor, self.cpu_seconds and self.cpu_seconds * factor)
+        """The times multiplied, with the same memory and result."""
+        cpu_seconds = self.cpu_seconds and self.cpu_seconds * factor
+        return replace(self, seconds=self.seconds * factor, cpu_seconds=cpu_seconds)
 
 
 @dataclass(frozen=True)
@@ -108,6 +110,13 @@ def run_function(function: Callable[..., object], *arguments: object) -> Usage:
         exchange.write_bytes(pickle.dumps((function, arguments)))
         process = run_command(sys.executable, "-c", f"from {__name__} import _serve; _serve()", exchange)
         return replace(pickle.loads(exchange.read_bytes()), peak_bytes=process.peak_bytes)
+
+
+def run_self_timed(function: Callable[..., Usage], *arguments: object) -> Usage:
+    """What a function timed of its own work, with the peak memory of the new process that it ran in."""
+    process = run_function(function, *arguments)
+    usage: Usage = process.result
+    return replace(usage, peak_bytes=process.peak_bytes)
 
 
 def run_here(function: Callable[..., object], *arguments: object) -> Usage:

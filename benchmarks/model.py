@@ -14,7 +14,16 @@ import torch
 
 from benchmarks.cohorts import physionet2012, random_folder, random_tables
 from benchmarks.literal import LiteralTraining
-from benchmarks.measure import Options, Row, Unmeasured, Usage, median_of, run_function, run_here
+from benchmarks.measure import (
+    Options,
+    Row,
+    Unmeasured,
+    Usage,
+    median_of,
+    run_function,
+    run_here,
+    run_self_timed,
+)
 from pave_model.batching import Streams
 from pave_model.cores import cores, spread
 from pave_model.crossval import cross_validate, split_folds
@@ -69,25 +78,19 @@ def gpu_rows(options: Options) -> Iterator[Row]:
             f"Ten rounds on {name}, {torch.cuda.get_device_name()}, torch {torch.__version__} (GPU memory)",
             ours.result,
             f"{BASELINE}, ten times one round",
-            replace(theirs.scaled(training.folds), peak_bytes=theirs.peak_bytes),
+            theirs.scaled(training.folds),
             "20",
         )
 
 
 def _epoch_row(name: str, folder: Path, steps: int, target: str) -> Row:
-    ours, theirs = (_measured(_epoch, folder, steps, literal) for literal in (False, True))
+    ours, theirs = (run_self_timed(_epoch, folder, steps, literal) for literal in (False, True))
     return Row(f"An epoch, {name} (from {steps} of its steps)", ours, BASELINE, theirs, target)
 
 
 def _scoring_row(name: str, folder: Path, every: int, target: str) -> Row:
-    ours, theirs = (_measured(_scoring, folder, every, literal) for literal in (False, True))
+    ours, theirs = (run_self_timed(_scoring, folder, every, literal) for literal in (False, True))
     return Row(f"Scoring {ours.result:,} samples, {name}", ours, BASELINE, theirs, target)
-
-
-def _measured(function: Callable[..., Usage], *arguments: object) -> Usage:
-    process = run_function(function, *arguments)
-    usage: Usage = process.result
-    return replace(usage, peak_bytes=process.peak_bytes)
 
 
 def _network(encoding: Encoding, literal: bool) -> PaveNetwork:

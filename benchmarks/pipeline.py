@@ -52,7 +52,7 @@ def full_size_rows(options: Options) -> Iterator[Row]:
     study, whole = extract(patients)
     built = len(list((study / "cohorts").iterdir()))
     path = f"Synthetic MIMIC-III to {built} cohorts ({described(study)})"
-    yield Row(path, whole, "A tenth of the patients, times 10", tenth.scaled(10), "1; under 4 GB")
+    yield Row(path, whole, "A tenth of the patients, its time x 10", tenth.scaled(10), "1; under 4 GB")
     hold_offs = [12] if options.quick else [11, 12, 13]
     window = median(
         [pave("run", study, "--until", "streams", "--cohort", f"sepsis2-{h}h") for h in hold_offs]

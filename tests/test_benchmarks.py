@@ -2,13 +2,17 @@ import sys
 
 import pytest
 
-from benchmarks.__main__ import HEADINGS, cells, main
+from benchmarks.__main__ import GROUPS, HEADINGS, cells, main
 from benchmarks.measure import Row, Usage, run_command
 
 
 def test_a_row_gives_the_ratio_of_its_times():
     row = Row("Reading", Usage(0.05, peak_bytes=1_500_000_000), "Slowly", Usage(12).scaled(10), "5")
     assert cells(row, cpu=False) == ["Reading", "50 ms", "1.50 GB", "Slowly", "120 s", "", "2,400", "5"]
+
+
+def test_scaling_a_timing_leaves_its_memory():
+    assert Usage(2, 3, peak_bytes=100).scaled(10) == Usage(20, 30, peak_bytes=100)
 
 
 def test_peak_memory_is_the_commands_own():
@@ -23,7 +27,7 @@ def test_a_failed_command_is_not_a_timing():
 
 @pytest.mark.slow
 def test_the_groups_run(open_data, tmp_path, monkeypatch, capsys):
-    groups = ["warehouse", "full-size", "start-up", "physionet", "model", "explanations", "others"]
+    groups = [group for group in GROUPS if group != "gpu"]
     options = ["--quick", "--data", str(open_data), "--scratch", str(tmp_path)]
     monkeypatch.setattr(sys, "argv", ["benchmarks", *groups, *options])
     main()
