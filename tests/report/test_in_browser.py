@@ -15,7 +15,11 @@ from tests.studies import edit_settings, pave
 pytestmark = pytest.mark.slow
 
 SCRIPT, FORMULA, STAY = "<script>alert(1)</script>", "=1+1", "../<b>&"
+LONG_NAME = "central_line_placed_in_the_unit_as_recorded_by_the_nursing_system"
 EVALUATION = "\n[evaluation]\nbootstrap = 50\nreplay_stays = 10\nshapley_samples = 10\n"
+OVERFLOWING_TABLES = """[...document.querySelectorAll('table')]
+    .filter(table => table.offsetWidth > table.parentElement.offsetWidth)
+    .map(table => table.rows[0].innerText)"""
 
 
 def check_in_browser(path):
@@ -29,6 +33,9 @@ def check_in_browser(path):
             page.emulate_media(media=media)
             page.set_viewport_size({"width": width, "height": 800})
             assert page.evaluate("document.documentElement.scrollWidth") <= width, (media, width)
+        # Readers' fonts differ, and paper cannot scroll. Every machine has this wide one.
+        page.add_style_tag(content="body { font-family: monospace }")
+        assert page.evaluate(OVERFLOWING_TABLES) == []
         assert not errors and not elsewhere
         page.emulate_media(media="screen")
         with page.expect_download() as started:
@@ -42,7 +49,9 @@ def awkward(tmp_path_factory):
     study = shutil.copytree(ROOT / "examples" / "tables", tmp_path_factory.mktemp("awkward") / "study")
     for name in ("stays", "events", "outcomes"):
         table = pl.read_csv(study / f"{name}.csv", infer_schema=False)
-        names = pl.col("^variable$").replace({"temperature": SCRIPT, "Crea": FORMULA})
+        names = pl.col("^variable$").replace(
+            {"temperature": SCRIPT, "Crea": FORMULA, "central_line": LONG_NAME}
+        )
         table.with_columns(names, stay_id=STAY + pl.col("stay_id")).write_csv(study / f"{name}.csv")
     edit_settings(study, 'Crea = "creatinine"', "")
     edit_settings(study, '"sepsis-at12h"]', '"heart_rate-next4h"]')
