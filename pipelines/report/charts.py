@@ -79,8 +79,8 @@ def lines(
     def by_series(looks: Sequence[object]) -> Chart:
         return {"field": "series", "type": "nominal", "scale": {"domain": names, "range": looks}}
 
-    legend = {"title": None, "columns": 1 + (len(names) > 6), "symbolType": "stroke", "symbolSize": 400}
-    legend |= {"labelLimit": 125} if len(names) > 6 else {}
+    legend = {"title": None, "columns": 1, "symbolType": "stroke", "symbolSize": 400}
+    legend |= {"columns": 2, "labelLimit": 105} if len(names) > 8 else {}
     colour = {"color": by_series(colours) | {"legend": None}}
     stroke = {"stroke": by_series(colours), "strokeDash": by_series(dashes)}
     stroke = {channel: looks | {"legend": legend} for channel, looks in stroke.items()}

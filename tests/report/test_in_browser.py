@@ -6,6 +6,7 @@ import polars as pl
 import pytest
 
 from pipelines.files import read_table
+from pipelines.report import charts
 from pipelines.synthetic.wearables import write_mhealth
 from tests.conftest import ROOT
 from tests.operations.browser import browsing
@@ -20,6 +21,10 @@ EVALUATION = "\n[evaluation]\nbootstrap = 50\nreplay_stays = 10\nshapley_samples
 OVERFLOWING_TABLES = """[...document.querySelectorAll('table')]
     .filter(table => table.offsetWidth > table.parentElement.offsetWidth)
     .map(table => table.rows[0].innerText)"""
+CUT_LABELS = """[...document.querySelectorAll('svg text')].filter(label => {
+    const [box, chart] = [label, label.ownerSVGElement].map(each => each.getBoundingClientRect())
+    return Math.max(chart.left - box.left, box.right - chart.right) > 8
+}).map(label => label.textContent)"""
 
 
 def check_in_browser(path):
@@ -29,6 +34,7 @@ def check_in_browser(path):
         page.on("pageerror", lambda error: errors.append(error))
         page.goto(path.as_uri())
         page.evaluate("document.querySelectorAll('details').forEach(each => each.open = true)")
+        assert page.evaluate(CUT_LABELS) == []
         for media, width in (("screen", 1400), ("screen", 340), ("print", 690)):
             page.emulate_media(media=media)
             page.set_viewport_size({"width": width, "height": 800})
@@ -42,6 +48,20 @@ def check_in_browser(path):
             page.locator("a.csv").first.click()
         assert started.value.suggested_filename.endswith(".csv")
         return page.locator("svg text").all_text_contents()
+
+
+@pytest.mark.parametrize("count", [7, 18])
+def test_a_legend_of_long_names_stays_inside_its_chart(count, tmp_path):
+    names = [f"Demographics and elapsed time {number}" for number in range(count)]
+    data = pl.DataFrame({"series": names, "x": 0.5, "y": 0.5})
+    chart = charts.lines(data, charts.amount("x", "x"), charts.amount("y", "y"), charts.styles_of(names))
+    style = (ROOT / "pipelines/report/templates/page.css").read_text()
+    path = tmp_path / "chart.html"
+    path.write_text(f'<meta charset="utf-8"><style>{style}</style><p class="chart">{charts.svg_of(chart)}')
+    with browsing(path.as_uri()) as (page, _):
+        page.goto(path.as_uri())
+        assert page.locator(".role-legend-label").count() == count
+        assert page.evaluate(CUT_LABELS) == []
 
 
 @pytest.fixture(scope="module")
