@@ -7,6 +7,7 @@ import pytest
 
 from pipelines.files import read_table
 from pipelines.report import charts
+from pipelines.report.blocks import Figure, Section, render
 from pipelines.synthetic.wearables import write_mhealth
 from tests.conftest import ROOT
 from tests.operations.browser import browsing
@@ -55,9 +56,8 @@ def test_a_legend_of_long_names_stays_inside_its_chart(count, tmp_path):
     names = [f"Demographics and elapsed time {number}" for number in range(count)]
     data = pl.DataFrame({"series": names, "x": 0.5, "y": 0.5})
     chart = charts.lines(data, charts.amount("x", "x"), charts.amount("y", "y"), charts.styles_of(names))
-    style = (ROOT / "pipelines/report/templates/page.css").read_text()
     path = tmp_path / "chart.html"
-    path.write_text(f'<meta charset="utf-8"><style>{style}</style><p class="chart">{charts.svg_of(chart)}')
+    path.write_text(render("Legend", "", [], [Section("Curves", [Figure("Series", chart)])]))
     with browsing(path.as_uri()) as (page, _):
         page.goto(path.as_uri())
         assert page.locator(".role-legend-label").count() == count
