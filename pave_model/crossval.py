@@ -124,9 +124,9 @@ def _each_round(
             warnings.filterwarnings("ignore", message=".* converge", module="sklearn")
             return spread(work, runs, min(at_once, fitting), partial(threadpool_limits, 1))
     # Only networks need PyTorch, which is slow to import.
-    from pave_model.devices import choose_device, one_thread
+    from pave_model.devices import one_thread, working_device
 
-    at_once = cores() if choose_device(device).type == "cpu" else 1
+    at_once = cores() if working_device(device).type == "cpu" else 1
     return spread(work, runs, min(at_once, fitting), one_thread)
 
 

@@ -154,6 +154,17 @@ class Dataset:
         changes: dict[str, Any] = {name: getattr(self, name)[keep] for name in _EVENT_FIELDS}
         return replace(self, offsets=offsets_of(keep)[self.offsets], **changes)
 
+    def vocabulary(self) -> Self:
+        """One sample that has each of `variables` once with a value and once without."""
+        count = len(self.variables)
+        return replace(
+            self.take([0]),
+            offsets=np.array([0, 2 * count]),
+            variable=np.repeat(np.arange(count, dtype=np.int32), 2),
+            time=np.zeros(2 * count, dtype=np.int64),
+            value=np.tile([0, np.nan], count),
+        )
+
     def digest(self) -> str:
         """A hash of everything that a model can see."""
         digest = hashlib.sha256()

@@ -1,7 +1,9 @@
 """Where networks run, and the state that a thread needs there."""
 
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from threading import local
 
 import torch
@@ -18,12 +20,40 @@ _thread = _Thread()
 
 
 def choose_device(name: str) -> torch.device:
+    """The device that a setting names. "auto" is the card only if it works."""
     if name == "auto":
-        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+        return _best_device()
     device = torch.device(name)
     if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
         raise ModelError(f'This machine has no device {name}; set device to "auto" or "cpu".')
     return device
+
+
+def working_device(name: str) -> torch.device:
+    """The same, tried before any time is spent on it."""
+    device = choose_device(name)
+    if device.type == "cuda" and (fault := _fault_of(device)):
+        raise ModelError(f'The device {name} cannot be used: {fault} Set device to "auto" or "cpu".')
+    return device
+
+
+@cache
+def _best_device() -> torch.device:
+    if not torch.cuda.device_count():
+        return torch.device("cpu")
+    if fault := _fault_of(torch.device("cuda")):
+        print(f"Using the CPU, since the GPU cannot be used: {fault}", file=sys.stderr)
+    return torch.device("cpu" if fault else "cuda")
+
+
+@cache
+def _fault_of(card: torch.device) -> str | None:
+    """PyTorch counts cards whose driver is too old, and those that it has no kernels for. Only a sum tells."""
+    try:
+        torch.ones(1, device=card).add(1).item()
+    except (RuntimeError, AssertionError, torch.cuda.DeferredCudaCallError) as error:
+        return str(error).strip().partition("\n")[0].rstrip(".") + "."
+    return None
 
 
 @contextmanager

@@ -16,7 +16,7 @@ from torch import Tensor, nn
 
 from pave_model.batching import Inputs
 from pave_model.data import Dataset
-from pave_model.devices import choose_device, on_cores, one_thread
+from pave_model.devices import on_cores, one_thread, working_device
 from pave_model.encoding import Encoding
 from pave_model.files import saved_model, write_document
 from pave_model.interface import Model
@@ -79,7 +79,7 @@ class NetworkModel(Model, Generic[N, E]):
         device: str = "auto",
         on_epoch: Callable[[int], None] | None = None,
     ) -> Self:
-        outcome, chosen = Outcome.fit(train), choose_device(device)
+        outcome, chosen = Outcome.fit(train), working_device(device)
         encoding = cls.ENCODING.fit(train)
         shape = {name: settings[name] for name in cls.SHAPE}
         with cls._seeded_network(encoding, shape, outcome.size, seed) as network:
@@ -123,7 +123,7 @@ class NetworkModel(Model, Generic[N, E]):
         on_cores(score, inputs.passes(), self.device)
         return self.outcome.outputs(learned)
 
-    def predict(self, data: Dataset) -> np.ndarray:
+    def scores(self, data: Dataset) -> np.ndarray:
         return self.outcome.scores(self.outputs(data))
 
     def save(self, folder: Path) -> None:
@@ -142,7 +142,7 @@ class NetworkModel(Model, Generic[N, E]):
             with cls._seeded_network(encoding, shape, outcome.size, seed=0) as network:
                 network.load_state_dict(load_file(folder / "weights.safetensors"))
             model = cls(network, encoding, outcome, shape, History(**saved["history"])).with_extras(saved)
-        network.to(choose_device(device)).eval()
+        network.to(working_device(device)).eval()
         return model
 
 

@@ -21,6 +21,7 @@ class ModelInfo:
     uses_gpu: bool
     defaults: Mapping[str, Any]  # every `Training` field that the model reads, with its default
     explains: tuple[str, ...] = ()  # of "importances", "events" and "attention"; see `interface`
+    unshared: tuple[str, ...] = ()  # settings that mean something else to it than to the other models
 
 
 _BINARY = ("binary",)
@@ -48,7 +49,9 @@ def _tabular(module: str, title: str, targets: tuple[str, ...], explains: tuple[
 
 MODELS: dict[str, ModelInfo] = {
     "pave": _network("pave.model", "PAVE", _BINARY, _PAVE, has_patterns=True),
-    "pave_plus": ModelInfo("pave_model.plus.model", "PAVE+", _BINARY, True, False, _PLUS),
+    "pave_plus": ModelInfo(
+        "pave_model.plus.model", "PAVE+", _BINARY, True, False, _PLUS, unshared=("width",)
+    ),
     "pave_no_time": _network("pave.no_time", "PAVE without time", _BINARY, _PAVE, has_patterns=True),
     "pave_no_value": _network(
         "pave.no_value", "PAVE without value embedding", _BINARY, {**_PAVE, "bins": 48}

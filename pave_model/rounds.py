@@ -9,7 +9,7 @@ import numpy as np
 from pave_model.data import Dataset
 from pave_model.errors import ModelError
 from pave_model.files import published, read_document, write_document
-from pave_model.interface import Model
+from pave_model.interface import Model, require_known_variable
 from pave_model.registry import model_class
 
 
@@ -30,7 +30,11 @@ class Ensemble:
 
     def predict(self, data: Dataset) -> np.ndarray:
         """The mean of the rounds' scores, in the order of `data`."""
-        return np.mean([each.model.predict(data) for each in self.rounds], axis=0)
+        require_known_variable((each.model for each in self.rounds), data)
+        return self.scores(data)
+
+    def scores(self, data: Dataset) -> np.ndarray:
+        return np.mean([each.model.scores(data) for each in self.rounds], axis=0)
 
 
 def saved_rounds(folder: Path) -> dict[int, Path]:
@@ -63,6 +67,14 @@ def load_rounds(folder: str | Path, device: str = "auto") -> list[Round]:
     paths = saved_rounds(Path(folder))
     if not paths:
         raise ModelError(f"There is no trained model in {folder}.")
+    metrics = Path(folder) / "metrics.json"
+    trained = (
+        [each["run"] for each in read_document(metrics)["rounds"]] if metrics.exists() else range(max(paths))
+    )
+    if missing := [f"rounds/{run}" for run in trained if run not in paths]:
+        raise ModelError(
+            f"The model in {folder} is incomplete: {', '.join(missing)} is missing. Restore it, or train again."
+        )
     return [load_round(path, device) for path in paths.values()]
 
 

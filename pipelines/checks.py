@@ -11,6 +11,7 @@ from duckdb import DuckDBPyConnection
 from pandera.errors import SchemaErrors
 
 from pipelines.cohorts.settings import Matching
+from pipelines.cohorts.times import LATEST_ONSET
 
 BATCH_ROWS = 1_000_000
 
@@ -106,7 +107,7 @@ def check_at_risk(samples: pl.DataFrame, stays: pl.DataFrame, labels: pl.DataFra
     members = (
         samples.select("stay_id", "prediction_time")
         .join(stays, on="stay_id", how="left")
-        .join(labels.select("stay_id", "onset"), on="stay_id", how="left")
+        .join(labels.select("stay_id", onset=LATEST_ONSET), on="stay_id", how="left")
     )
     now = pl.col("prediction_time")
     at_risk = (pl.col("followup_end") >= now) & (pl.col("onset") > now).fill_null(True)

@@ -32,6 +32,8 @@ class Concept(Section):
     chart_items: ItemIds = ()
     lab_items: ItemIds = ()
     arterial_only: bool = False
+    origin: Path | None = Field(None, exclude=True)
+    """The user's own concept table, if it is from there."""
 
     @model_validator(mode="after")
     def _ranges_ascend(self) -> Self:
@@ -41,9 +43,14 @@ class Concept(Section):
         return self
 
 
+COLUMNS = Concept.model_fields.keys() - {"origin"}
+
+
 def load_concepts(extra: Path | None = None) -> list[Concept]:
     """The built-in concepts and a user's own, which replace built-in ones of the same name."""
-    concepts = read_concepts(sql_path("concepts.csv")) | (read_concepts(extra) if extra else {})
+    concepts = read_concepts(sql_path("concepts.csv"))
+    for name, concept in read_concepts(extra).items() if extra else ():
+        concepts[name] = concept.model_copy(update={"origin": extra})
     owners: dict[int, str] = {}
     for concept in concepts.values():
         for item in (*concept.chart_items, *concept.lab_items):
@@ -58,8 +65,8 @@ def load_concepts(extra: Path | None = None) -> list[Concept]:
 def read_concepts(path: Path) -> dict[str, Concept]:
     concepts: dict[str, Concept] = {}
     for number, record in enumerate(read_records(path, ["variable"], numbers=LIMITS), start=1):
-        for column in sorted(record.keys() - Concept.model_fields.keys()):
-            raise PaveError(f"{path}: {unknown('column', column, Concept.model_fields)}")
+        for column in sorted(record.keys() - COLUMNS):
+            raise PaveError(f"{path}: {unknown('column', column, COLUMNS)}")
         try:
             concept = Concept.model_validate({"title": record.get("variable")} | record)
         except ValidationError as error:

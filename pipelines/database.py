@@ -1,8 +1,5 @@
 """DuckDB connections that stay offline and spill only inside the study."""
 
-import shutil
-import tempfile
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -10,8 +7,8 @@ from pathlib import Path
 import duckdb
 
 from pipelines.errors import PaveError
-from pipelines.planning.locks import exclusively, is_held
 from pipelines.resources import sql_text
+from pipelines.scratch import scratch_folder
 
 MEMORY_LIMIT = "2GB"
 
@@ -29,8 +26,8 @@ def connect_in_memory(**config: str) -> duckdb.DuckDBPyConnection:
 def connect(path: Path, *, read_only: bool = True) -> Iterator[duckdb.DuckDBPyConnection]:
     """Open the database at `path` as the default catalog; temporary tables work even when it is read-only."""
     with (
-        _spill_folder(path.parent) as spill,
-        connect_in_memory(temp_directory=spill, memory_limit=MEMORY_LIMIT) as connection,
+        scratch_folder(path.parent, ".spill-") as spill,
+        connect_in_memory(temp_directory=str(spill / "rows"), memory_limit=MEMORY_LIMIT) as connection,
     ):
         # ATTACH, unlike connect(path), sees a file that was replaced since this process last opened it.
         literal = str(path).replace("'", "''")
@@ -59,17 +56,3 @@ def refuse_if_open_for_writing(path: Path) -> None:
     # A file that is missing or corrupt has no writer, and is about to be replaced.
     with suppress(duckdb.Error), connect(path):
         pass
-
-
-@contextmanager
-def _spill_folder(parent: Path) -> Iterator[str]:
-    """A temporary folder, which is locked while in use so that those of killed runs can be told and removed."""
-    for other in parent.glob(".spill-*"):
-        with suppress(OSError):
-            if time.time() - other.stat().st_mtime > 60 and not is_held(other / "lock"):
-                shutil.rmtree(other)
-    with (
-        tempfile.TemporaryDirectory(dir=parent, prefix=".spill-") as spill,
-        exclusively(Path(spill, "lock"), "a temporary folder"),
-    ):
-        yield spill

@@ -5,7 +5,6 @@ became available, and nothing is written that no sample's stream holds.
 """
 
 import json
-import tempfile
 from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
@@ -23,6 +22,7 @@ from pipelines.errors import PaveError
 from pipelines.files import read_table
 from pipelines.planning.planner import Planner
 from pipelines.planning.step import Step
+from pipelines.scratch import scratch_folder
 from pipelines.sources.base import SYNTHETIC_MARKER
 from pipelines.sources.meds import EXPORT_FORMAT, EXPORTED_SAMPLES, EXPORTED_STAYS, MANIFEST, Codes
 from pipelines.study import Study
@@ -50,21 +50,21 @@ STAY_COLUMNS = (
 def export_meds(study: Study, cohort: str, output: Path) -> int:
     """Publish the data set at `output`, which must be new or empty, and return its number of samples."""
     key, output = study.cohort(cohort), output.expanduser().resolve()
-    state = Planner(study).state(Step("event_streams", (cohort,)))
-    if state.kind != "fresh":
-        raise PaveError(
-            f"{cohort} is {state.kind} ({state.reason}). "
-            f"Build it with: pave run STUDY --cohort {cohort} --until streams"
-        )
+    planner, streams = Planner(study), Step("event_streams", (cohort,))
+    for step in (streams, *planner.recipe(streams).needs):
+        if (state := planner.state(step)).kind != "fresh":
+            raise PaveError(
+                f"{cohort if step == streams else step} is {state.kind} ({state.reason}). "
+                f"Build it with: pave run STUDY --cohort {cohort} --until streams"
+            )
     if output.exists() and (not output.is_dir() or any(output.iterdir())):
         raise PaveError(f"{output} exists already, and an export overwrites nothing. Choose a new folder.")
     if output.is_relative_to(study.source.path) and not study.folder.is_relative_to(study.source.path):
         raise PaveError(f"{output} is inside the source's folder, which is only read. Choose another.")
     output.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=output.parent, prefix=f".{output.name}.") as scratch:
-        folder = Path(scratch) / "meds"
+    with scratch_folder(output.parent, f".{output.name}.pave-export-") as scratch:
+        folder = scratch / "meds"
         folder.mkdir()
-        (Path(scratch) / ".gitignore").write_text("*\n")
         count = _write(study, key, folder)
         (folder / ".gitignore").write_text("# Patient data stays out of git.\n*\n")
         for path in (folder, *folder.rglob("*")):
@@ -162,7 +162,8 @@ def _stays(study: Study, key: CohortKey, samples: pl.DataFrame) -> pl.DataFrame:
     stays = stays.select(*STAY_COLUMNS, matched_on=pl.concat_str(pl.lit(""), *texts, separator="|"))
     labels = pl.DataFrame(schema={"stay_id": pl.String, "outcome": pl.Boolean, "onset": pl.Datetime("us")})
     if key.has_labels:
-        labels = read_table(study.folder / "labels" / f"{key.task}.parquet").select(labels.columns)
+        labels = read_table(study.folder / "labels" / f"{key.task}.parquet")
+        labels = labels.select(pl.col("^(stay_id|outcome|onset|onset_latest)$"))
     stays = stays.join(labels, on="stay_id", how="left")
     if key.sampler == "matched":
         # A control has no events past its window. Matched to a later onset, its emptiness would give it away.
@@ -201,6 +202,7 @@ def _codes(description: dict[str, Any], marks: pl.DataFrame) -> pl.DataFrame:
 
 def _manifest(study: Study, key: CohortKey, description: dict[str, Any]) -> dict[str, Any]:
     matching = study.settings.matching.model_dump(mode="json", exclude_defaults=True)
+    fair = [name for name in study.settings.inputs.fair if name in description["variables"]]
     if "also_on" in matching:
         matching["also_on"] = ["matched_on"]
     return {
@@ -211,7 +213,11 @@ def _manifest(study: Study, key: CohortKey, description: dict[str, Any]) -> dict
             name: asdict(task) for name, task in study.source.window_tasks().items() if name == key.task
         },
         "landmark_hours": key.hours if key.sampler == "landmark" else None,
-        "settings": {"matching": matching, "training": {"folds": description["folds"]}},
+        "settings": {
+            "matching": matching,
+            "training": {"folds": description["folds"]},
+            "inputs": {"fair": fair} if fair else {},
+        },
     }
 
 

@@ -3,10 +3,9 @@
 import os
 from pathlib import Path
 
-from pipelines.errors import PaveError
+from pipelines.errors import PaveError, toml
 from pipelines.progress import console
 from pipelines.sources import source_class
-from pipelines.sources.mapped import toml
 from pipelines.study import MONITORING_MODELS, RISK_MODELS, SETTINGS_FILE, Study, protect
 
 TEMPLATE = """\
@@ -27,6 +26,9 @@ path = {path}  # absolute, or relative to this folder
 # decimal_mark = ","
 # time_zone = "Europe/Berlin"
 {source}
+[inputs]
+{inputs}# leave_out = ["comfort_care_order"]  # variables that no model sees
+
 [matching]
 {matching}# controls = 3
 # min_controls = 3    # a case with fewer is left out, and counted
@@ -58,10 +60,12 @@ def init_study(folder: str | os.PathLike[str], kind: str, data: str | os.PathLik
     }
     protect(folder)
     parts = {name: toml(value) for name, value in values.items()} | {"source": suggestion.settings}
-    for table in ("matching", "training"):
+    for table in ("inputs", "matching", "training"):
         chosen = suggestion.chosen.get(table, {})
         parts[table] = "".join(f"{name} = {toml(value)}\n" for name, value in chosen.items())
     path.write_text(TEMPLATE.format(**parts), encoding="utf-8")
+    for note in suggestion.notes:
+        console.print(note)
     if suggestion.problem:
         console.print(f"To settle in {path} before the first run: {suggestion.problem}")
     return Study.open(folder)

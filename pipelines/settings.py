@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from pydantic import Field, SerializeAsAny, ValidationError, field_validator
 
+from pave_model.registry import MODELS
 from pave_model.settings import Training
 from pipelines.cohorts.settings import Inputs, Matching, Sampling
 from pipelines.errors import PaveError
@@ -60,7 +61,8 @@ class Settings(Section):
 
     def training_of(self, model: str) -> Training:
         own = self.model.get(model, ModelTraining())
-        return dataclasses.replace(self.training, **own.model_dump(exclude_none=True))
+        unshared: dict[str, Any] = dict.fromkeys(MODELS[model].unshared)
+        return dataclasses.replace(self.training, **(unshared | own.model_dump(exclude_none=True)))
 
 
 def read_settings(path: Path) -> Settings:

@@ -11,8 +11,10 @@ from pipelines.cohorts.keys import CohortKey, malformed
 from pipelines.errors import PaveError, unknown
 from pipelines.settings import Settings, read_settings
 from pipelines.sources.base import Source, Task
+from pipelines.sources.files import STUDY_MARKER
+from pipelines.sources.read_only import SourceFiles
 
-SETTINGS_FILE = "pave.toml"
+SETTINGS_FILE = STUDY_MARKER
 RISK_MODELS = ("pave", "pave_plus", "lightgbm")
 MONITORING_MODELS = ("ann", "bilstm_attention", "lightgbm")
 
@@ -32,8 +34,12 @@ class Study:
             keys = [study.cohort(text) for text in study.cohorts]
             for key in keys:
                 study.models(key)
-            for name in study.settings.model:
+            for name, own in study.settings.model.items():
                 check_model(name)
+                read = MODELS[name].defaults
+                for setting in sorted(own.model_fields_set - read.keys()):
+                    has = f"Its settings are {', '.join(read)}." if read else "It has none to set."
+                    raise PaveError(f"model.{name}: {name} does not read {setting}. {has}")
             tasks = {*study.source.tasks(), *study.source.window_tasks(), *(key.task for key in keys)}
             for task in study.settings.inputs.variables.keys() - tasks:
                 raise PaveError(f"inputs.variables: {unknown('task', task, tasks)}")
@@ -49,6 +55,11 @@ class Study:
     @property
     def concepts_file(self) -> Path | None:
         return self.locate(self.settings.concepts) if self.settings.concepts else None
+
+    def source_files(self, *others: Source) -> SourceFiles:
+        """What no command may write over: the files of its source, and of these others."""
+        files = [path for source in (self.source, *others) for path in source.present_files()]
+        return SourceFiles([*files, *filter(None, [self.concepts_file])])
 
     @property
     def cohorts(self) -> tuple[str, ...]:

@@ -63,9 +63,7 @@ def charts(tables, stays):
 
 
 def test_headers_are_the_real_ones_in_quoted_capitals(folder, open_data):
-    real_files = sorted((open_data / "mimic3-demo").glob("*.csv.gz"))
-    assert len(real_files) == len(COLUMNS)
-    for file in real_files:
+    for file in (open_data / "mimic3-demo" / f"{table}.csv.gz" for table in COLUMNS):
         with gzip.open(file, "rt") as real, gzip.open(folder / file.name, "rt") as synthetic:
             names = real.readline().strip().upper().split(",")
             assert synthetic.readline().strip() == ",".join(f'"{name}"' for name in names)

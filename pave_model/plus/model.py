@@ -72,9 +72,6 @@ class PavePlus(PatternModel):
         ]
         return self.baseline + self.demographic_effects(data) + np.concatenate(events)
 
-    def predict(self, data: Dataset) -> np.ndarray:
-        return Outcome().scores(self.outputs(data))
-
     def masked_outputs(self, data: Dataset, rows: np.ndarray, masks: np.ndarray) -> np.ndarray:
         """A component depends on one variable, so it has one of two values under any mask."""
         effects, column = self.effects, {name: index for index, name in enumerate(data.variables)}

@@ -77,7 +77,7 @@ class TabularModel(Model):
         parts = summary_parts(data, self.encoding, self.SUMMARIES, self.MISSING)
         return self.outcome.outputs(np.concatenate([self.score(part) for part in parts], dtype=float))
 
-    def predict(self, data: Dataset) -> np.ndarray:
+    def scores(self, data: Dataset) -> np.ndarray:
         return self.outcome.scores(self.outputs(data))
 
     def save(self, folder: Path) -> None:

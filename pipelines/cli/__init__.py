@@ -7,6 +7,7 @@ import typer
 
 from pave_model.errors import ModelError
 from pipelines.cli import building, explaining, exporting, operating, scoring
+from pipelines.cli.signals import ending_tidily
 from pipelines.cli.start_up import shorten_start_up
 from pipelines.errors import PaveError
 
@@ -32,6 +33,7 @@ def main() -> None:
     os.umask(0o077)
     shorten_start_up()
     try:
-        app()
+        with ending_tidily():
+            app()
     except (PaveError, ModelError, OSError) as error:
         sys.exit(f"Error: {error}")

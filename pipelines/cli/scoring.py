@@ -7,7 +7,9 @@ import typer
 
 from pipelines.cli.arguments import Cohort, Model, StudyFolder
 
-Data = Annotated[Path, typer.Option(help="The folder of the other files.")]
+Data = Annotated[
+    Path, typer.Option(help="The folder of the other files, or a pave.toml that describes them.")
+]
 Kind = Annotated[str | None, typer.Option(metavar="KIND", help="Their kind, if it is not the study's.")]
 
 
@@ -27,12 +29,11 @@ def predict(
 ) -> None:
     """Score other patients with a saved model. Needs no outcomes."""
     from pipelines.scoring import predict as scoring
+    from pipelines.scoring.other_files import other_source
     from pipelines.study import Study
 
     opened = Study.open(study)
-    scoring.check_output(
-        output, data, opened.source.path, *(study / name for name in ("cohorts", "labels", "sets"))
-    )
+    scoring.check_output(opened, other_source(opened, data, source), output)
     predictions = scoring.predict(opened, cohort, model, data, source, at_hours)
     scoring.write_predictions(predictions.table, output)
     typer.echo("\n".join([*predictions.notes, f"Wrote {predictions.table.height:,} stays to {output}"]))

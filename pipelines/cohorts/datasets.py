@@ -20,6 +20,8 @@ def datasets_of(
         name: cohort[name] for name in ("target", "classes", "window_hours", "variables") if cohort.get(name)
     }
     for part in samples.iter_slices(SAMPLES_AT_ONCE):
-        cut_streams(connection, part, cohort["window_hours"], list(cohort["variables"]))
+        counts = cut_streams(connection, part, cohort["window_hours"], list(cohort["variables"]))
         events = connection.sql("SELECT sample_id, time, variable, value FROM streams").to_arrow_table()
+        refused = counts.filter("is_too_long")["sample_id"]
+        part = part.with_columns(is_too_long=pl.col("sample_id").is_in(refused.implode()))
         yield part, Dataset.from_tables(part.select("sample_id", "age", "gender"), events, **about)

@@ -39,3 +39,6 @@ class Sampling(Section):
 class Inputs(Section):
     variables: dict[str, tuple[str, ...]] = Field(default_factory=dict)
     """For each task, the variables that its models see, in place of the source's default."""
+    leave_out: tuple[str, ...] = ()
+    fair: tuple[str, ...] = ()
+    """Variables that may stay inputs although their presence alone tells cases from controls."""

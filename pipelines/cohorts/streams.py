@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from duckdb import DuckDBPyConnection
 
+from pipelines.cohorts.settings import Inputs
 from pipelines.errors import RefusedError, unknown
 from pipelines.resources import sql_text
 
@@ -17,15 +18,16 @@ MAX_EVENTS = 100_000  # in one sample: 30 variables charted every minute for 48 
 
 
 def choose_variables(
-    connection: DuckDBPyConnection, chosen: Sequence[str] | None, vitals_only: bool
+    connection: DuckDBPyConnection, inputs: Inputs, task: str, vitals_only: bool
 ) -> pl.DataFrame:
     """The rows of the warehouse's `variables` that a cohort uses."""
-    variables = connection.sql("FROM variables ORDER BY variable").pl()
+    variables, chosen = connection.sql("FROM variables ORDER BY variable").pl(), inputs.variables.get(task)
+    for key, names in {"variables": chosen or (), "leave_out": inputs.leave_out, "fair": inputs.fair}.items():
+        for name in (name for name in names if name not in variables["variable"]):
+            raise RefusedError(f"[inputs] {key}: {unknown('variable', name, variables['variable'])}")
+    variables = variables.filter(~pl.col("variable").is_in(inputs.leave_out))
     if chosen is None:
         return variables.filter("is_vital") if vitals_only else variables
-    for name in chosen:
-        if name not in variables["variable"]:
-            raise RefusedError(f"[inputs] variables: {unknown('variable', name, variables['variable'])}")
     return variables.filter(pl.col("variable").is_in(chosen))
 
 
@@ -35,22 +37,32 @@ def register_windows(connection: DuckDBPyConnection, samples: pl.DataFrame, obse
     connection.register("windows", windows.to_arrow())
 
 
-def cut_streams(
+def hold_streams(
     connection: DuckDBPyConnection, samples: pl.DataFrame, observed_hours: float, variables: Sequence[str]
-) -> pl.DataFrame:
-    """Hold the samples' events in the temporary table `streams`, and return each sample's count of them."""
+) -> None:
+    """Hold the samples' events in the temporary table `streams`."""
     register_windows(connection, samples, observed_hours)
     connection.execute(
         f"CREATE OR REPLACE TEMP TABLE streams AS {sql_text('cohorts/event_streams.sql')}",
         {"variables": list(variables)},
     )
-    counts = connection.sql("SELECT sample_id, count(*) AS events FROM streams GROUP BY sample_id").pl()
-    if too_long := (counts["events"] > MAX_EVENTS).sum():
-        raise RefusedError(
-            f"{too_long:,} samples have more than {MAX_EVENTS:,} events, the limit. Observe fewer hours (as in "
-            "mortality-10h-obs12h), choose fewer [inputs] variables, or summarise fast signals in the source."
-        )
+
+
+def cut_streams(
+    connection: DuckDBPyConnection, samples: pl.DataFrame, observed_hours: float, variables: Sequence[str]
+) -> pl.DataFrame:
+    """Hold the streams, and count each sample's `events`. One that `is_too_long` keeps none of them."""
+    hold_streams(connection, samples, observed_hours, variables)
+    counts = connection.sql(
+        f"SELECT sample_id, count(*) AS events, events > {MAX_EVENTS} AS is_too_long FROM streams GROUP BY sample_id"
+    ).pl()
+    if ids := counts.filter("is_too_long")["sample_id"].to_list():
+        connection.execute("DELETE FROM streams WHERE sample_id IN (SELECT unnest(?))", [ids])
     return counts
+
+
+def too_long() -> str:
+    return f"more than {MAX_EVENTS:,} events in the window, which is the limit"
 
 
 def write_streams(connection: DuckDBPyConnection, samples: pl.DataFrame, path: Path) -> None:

@@ -8,6 +8,8 @@ _INSTANT = timedelta(microseconds=1)
 
 # A patient who dies at a moment is not alive at it.
 LAST_MOMENT = pl.min_horizontal("followup_end", pl.col("death_time") - _INSTANT)
+# Only a recorded onset can be known by its day alone, so only those labels have an end to it.
+LATEST_ONSET = pl.max_horizontal(pl.col("^onset(_latest)?$"))
 
 
 def at_risk_until(is_case: pl.Expr) -> pl.Expr:

@@ -8,18 +8,11 @@ import pyarrow.parquet as pq
 
 from pave_model.data import Dataset
 from pave_model.evaluation.shortcuts import demographics, measurement_counts
-from pipelines.database import connect_in_memory, run_sql
+from pipelines.database import connect_in_memory
 from pipelines.evaluation.shortcut_names import LAST_VALUE
 from pipelines.labels.rules import sql_variables
+from pipelines.labels.sirs import SIRS_VARIABLES, criteria_met
 from pipelines.study import Study
-
-SIRS_VARIABLES = ["temperature", "heart_rate", "respiratory_rate", "paco2", "wbc", "bands"]
-SIRS_SQL = (
-    "cohorts/sirs_count.sql",
-    "labels/eligibility.sql",
-    "labels/no_suspicions.sql",
-    "labels/sirs_moments.sql",
-)
 
 
 def shortcut_features(
@@ -41,7 +34,6 @@ def sirs_counts(study: Study, cohort: str, samples: pl.DataFrame) -> np.ndarray:
         streams = pq.read_table(file, filters=[("variable", "in", SIRS_VARIABLES)])
     with connect_in_memory() as connection:
         connection.register("streams", streams)
-        connection.register("samples", samples.to_arrow())
-        run_sql(connection, *SIRS_SQL, **sql_variables("sirs", study.settings.labels) | {"min_criteria": 0})
-        counts = connection.sql("SELECT stay_id::BIGINT AS sample_id, criteria_met FROM sirs_moments").pl()
+        connection.register("samples", samples.with_columns(since="prediction_time").to_arrow())
+        counts = criteria_met(connection, sql_variables("sirs", study.settings.labels) | {"min_criteria": 0})
     return samples.join(counts, on="sample_id", how="left", maintain_order="left")["criteria_met"].to_numpy()

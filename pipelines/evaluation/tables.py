@@ -4,6 +4,7 @@ from typing import Any
 
 import polars as pl
 
+from pave_model.data import GENDERS
 from pipelines.cohorts.times import hours_to
 
 FLAGS = {
@@ -21,17 +22,24 @@ def with_groups(samples: pl.DataFrame, cohort: dict[str, Any]) -> pl.DataFrame:
     return samples.with_columns(group=pl.col("label").replace_strict(names, return_dtype=pl.String))
 
 
+def is_female() -> pl.Expr:
+    """Null throughout where the source's codes do not say which gender is which."""
+    gender = pl.col("gender")
+    return pl.when(gender.is_in(GENDERS).mean() > 0.75).then(gender == "F")
+
+
 def characteristics(samples: pl.DataFrame) -> pl.DataFrame:
     """Table 1: one row for each group."""
     figures = {
         "samples": pl.len(),
         "patients": pl.n_unique("subject_id"),
-        "female_share": (pl.col("gender") == "F").mean(),
+        "female_share": pl.mean("is_female"),
         "age_mean": pl.mean("age"),
         "age_sd": pl.std("age"),
         "hours_since_entry_median": hours_to("prediction_time").median(),
         "events_mean": pl.mean("events"),
     }
+    samples = samples.with_columns(is_female=is_female())
     return samples.sort("label", "sample_id").group_by("group", maintain_order=True).agg(**figures)
 
 
@@ -86,7 +94,7 @@ def _balance(
     table: pl.DataFrame, is_first: pl.Expr, more_traits: dict[str, pl.Expr], first: str, second: str
 ) -> pl.DataFrame:
     """Each trait's mean in two groups, and the difference in pooled standard deviations."""
-    traits = {"Age": pl.col("age"), "Female": pl.col("gender") == "F"}
+    traits = {"Age": pl.col("age"), "Female": is_female()}
     traits |= {f"Site: {site}": pl.col("site") == site for site in table["site"].drop_nulls().unique().sort()}
     rows = [table.select(trait=pl.lit("Count"), **{first: is_first.sum(), second: (~is_first).sum()})]
     for title, trait in (traits | more_traits).items():

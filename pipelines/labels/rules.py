@@ -9,10 +9,12 @@ from pipelines.labels.settings import LabelSettings
 class Rule:
     title: str
     own_sql: tuple[str, ...]
-    """Run in order. The last creates the table `judged`."""
+    """Run in order. They leave the table `judged`."""
     settings: tuple[str, ...] = ()
     renamed: dict[str, str] = field(default_factory=dict)
     """Settings that the SQL knows by another name: that name, then the setting's."""
+    needs: tuple[str, ...] = ()
+    """What the source must record, by its name in the warehouse's `not_recorded`."""
 
     @property
     def sql_files(self) -> tuple[str, ...]:
@@ -37,21 +39,31 @@ _SIRS_SETTINGS = (
 RULES = {
     "mortality": Rule(
         "Death in the ICU",
-        ("labels/mortality.sql",),
-        ("death_after_exit_hours", "heart_rate_after_death_hours"),
+        ("labels/mortality.sql", "labels/precision.sql"),
+        ("death_after_exit_hours", "heart_rate_after_death_hours", "precise_onsets_only"),
+        needs=("deaths", "ICU exit"),
     ),
     "hospital_mortality": Rule(
-        "Death in hospital", ("labels/hospital_mortality.sql",), ("heart_rate_after_death_hours",)
+        "Death in hospital",
+        ("labels/hospital_mortality.sql",),
+        ("heart_rate_after_death_hours",),
+        needs=("deaths",),
     ),
     "sirs": Rule(
         "SIRS",
-        ("labels/no_suspicions.sql", "labels/sirs_moments.sql", "labels/sirs.sql"),
+        ("labels/no_suspicions.sql", "labels/sirs_moments.sql", "labels/sirs.sql", "labels/overlaps.sql"),
         _SIRS_SETTINGS,
         {"cold_below": "sirs_cold_below"},
     ),
     "sepsis2": Rule(
         "Sepsis-2 (SIRS with suspected infection)",
-        ("labels/suspicions.sql", "labels/sirs_moments.sql", "labels/sepsis2.sql"),
+        (
+            "labels/suspicions.sql",
+            "labels/sirs_moments.sql",
+            "labels/sepsis2.sql",
+            "labels/overlaps.sql",
+            "labels/precision.sql",
+        ),
         (
             *_SIRS_SETTINGS,
             "antibiotic_before_culture_hours",
@@ -61,9 +73,14 @@ RULES = {
             "precise_onsets_only",
         ),
         {"cold_below": "sepsis2_cold_below"},
+        needs=("cultures", "antibiotics"),
     ),
     "sepsis3": Rule("Sepsis-3, as the source labels it", ("labels/recorded.sql", "labels/onset_needed.sql")),
-    "recorded": Rule("Outcome recorded by the source", ("labels/recorded.sql",)),
+    "recorded": Rule(
+        "Outcome recorded by the source",
+        ("labels/recorded.sql", "labels/precision.sql"),
+        ("precise_onsets_only",),
+    ),
 }
 
 

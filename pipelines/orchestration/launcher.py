@@ -17,6 +17,7 @@ from pipelines.planning.locks import exclusively
 from pipelines.planning.ordering import in_order
 from pipelines.planning.planner import Planner
 from pipelines.planning.step import STAGES, Step
+from pipelines.scratch import remove_abandoned
 from pipelines.study import Study, protect
 
 if TYPE_CHECKING:
@@ -40,6 +41,7 @@ def run_study(
     steps = wanted_steps(study, cohorts, models, until)
     protect(study.folder)
     with naming_a_full_disk(study), exclusively(run_lock(study), "this study"):
+        remove_abandoned(study.folder)
         planner = Planner(study)
         outcome = Outcome(in_order(study, steps))
         now = planner.snapshot()
@@ -49,6 +51,11 @@ def run_study(
             with nullcontext(instance) if instance else open_instance(study) as opened:
                 _build(planner, outcome, opened)
             now = planner.snapshot()
+            if change := planner.source_change():
+                words = (
+                    f"The source changed during the run ({change}), so what was built is stale. Run again."
+                )
+                outcome.failures[Step("warehouse")] = words
         for step in outcome.steps:
             state = now.state(step)
             if state.kind == "refused" and now.is_ready(step):

@@ -1,11 +1,11 @@
 """What the UI shows of a step: counts, columns and a plot, but never patient rows."""
 
-from base64 import b64encode
 from typing import Any
 
 import dagster as dg
 
 from pipelines.planning.step import Built, Step
+from pipelines.report.drawing import draw
 from pipelines.study import Study
 
 
@@ -18,12 +18,7 @@ def metadata_of(study: Study, step: Step, built: Built, plotted: bool = True) ->
     }
     if built.columns:
         metadata["dagster/column_schema"] = dg.TableSchema.from_name_type_dict(built.columns)
-    if plotted and (plot := plot_of(study, step)):
-        import vl_convert
-
-        png = vl_convert.vegalite_to_png(plot, allowed_base_urls=[])
+    if plotted and (plot := plot_of(study, step)) and (png := draw(plot, "png")):
         note = "Synthetic data\n\n" if synthetic else ""
-        metadata["plot"] = dg.MetadataValue.md(
-            f"{note}![Plot](data:image/png;base64,{b64encode(png).decode()})"
-        )
+        metadata["plot"] = dg.MetadataValue.md(f"{note}![Plot](data:image/png;base64,{png})")
     return metadata | {"synthetic": synthetic}

@@ -37,8 +37,8 @@ def serve_ui(study: Study, port: int) -> None:
         _refuse_a_taken_port(port)
         close_abandoned_runs(study, instance)
         add_partitions(study, instance, wanted_steps(study))
-        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-            signal.signal(number, signal.default_int_handler)
+        for name in {"SIGINT", "SIGTERM", "SIGHUP"} & set(dir(signal)):
+            signal.signal(getattr(signal, name), signal.default_int_handler)
         with exclusively(lock, "the UI"), suppress(KeyboardInterrupt):
             _serve(study, instance, port)
         close_abandoned_runs(study, instance)
@@ -90,15 +90,22 @@ def _service(module: list[str], study: Study, log: IO[str]) -> Iterator[subproce
             with suppress(subprocess.TimeoutExpired):
                 process.wait(_SECONDS_TO_STOP)
         finally:
-            with suppress(ProcessLookupError):
-                os.killpg(process.pid, signal.SIGKILL)
+            _signal_group(process, "SIGKILL")
             process.wait()
 
 
 def _interrupt(services: list[subprocess.Popen[bytes]]) -> None:
     for service in services:
-        with suppress(ProcessLookupError):
-            os.killpg(service.pid, signal.SIGINT)
+        _signal_group(service, "SIGINT")
+
+
+def _signal_group(process: subprocess.Popen[bytes], name: str) -> None:
+    # macOS refuses a group whose processes have all ended, and Windows has no groups to signal.
+    with suppress(ProcessLookupError, PermissionError):
+        if sys.platform == "win32":
+            process.terminate()
+        else:
+            os.killpg(process.pid, getattr(signal, name))
 
 
 def _refuse_a_taken_port(port: int) -> None:

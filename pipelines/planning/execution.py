@@ -83,13 +83,18 @@ def _build(planner: Planner, step: Step) -> Built:
             planner.state(need).kind != "fresh" for need in (*recipe.needs, *collected)
         ):
             raise PaveError("Its inputs changed while it was being built. Run again.")
+        earlier = read_stamp(study, step)
+        replaced = [recipe.folder / entry.name for entry in staging.iterdir()]
+        planner.source_files.refuse(
+            [*replaced, *(study.folder / name for name in (earlier.outputs if earlier else ()))]
+        )
     except PaveError as error:
         shutil.rmtree(staging.parent)
         if isinstance(error, RefusedError):
             write_stamp(study, step, Stamp(fingerprint, parts, refusal=str(error)), "refusals")
         raise
-    except Exception:
-        # Half-written files would keep a full disk full. Finished rounds stay.
+    except BaseException:
+        # Half-written files would outlast a signal, or keep a full disk full. Finished rounds stay.
         staging_folder(study, step, fingerprint)
         raise
     publish(study, step, staging, recipe.folder, Stamp(fingerprint, parts, built=asdict(built)))

@@ -94,7 +94,11 @@ def matched_sets(study: Study, task: str) -> Recipe:
 def event_streams(study: Study, cohort: str) -> Recipe:
     """A cohort's samples, the events that each could have known at its prediction time, and the attrition."""
     key, settings = study.cohort(cohort), study.settings
-    used: dict[str, object] = {"variables": settings.inputs.variables.get(key.task)}
+    used: dict[str, object] = {
+        "variables": settings.inputs.variables.get(key.task),
+        "leave_out": settings.inputs.leave_out or None,
+        "fair": settings.inputs.fair or None,
+    }
     if key.sampler != "matched":
         used |= {"folds": settings.training.folds, "seed": settings.seed}
     if key.sampler == "forecast":

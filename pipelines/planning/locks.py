@@ -38,8 +38,10 @@ def gpu_behind(device: str) -> str | None:
         return None
     import torch
 
-    number = int(device.partition(":")[2] or 0)
-    return str(torch.cuda.get_device_properties(number).uuid) if number < torch.cuda.device_count() else None
+    from pave_model.devices import working_device
+
+    card = working_device(device)
+    return str(torch.cuda.get_device_properties(card).uuid) if card.type == "cuda" else None
 
 
 @contextmanager

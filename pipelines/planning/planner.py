@@ -17,6 +17,7 @@ from pipelines.planning.graph import ASSETS, wanted_steps
 from pipelines.planning.ordering import in_order
 from pipelines.planning.stamps import Stamp, read_stamp, stamped_steps, write_ahead_log
 from pipelines.planning.step import Recipe, Step
+from pipelines.sources.read_only import SourceFiles
 from pipelines.study import Study
 
 Parts = dict[str, dict[str, Any]]
@@ -46,6 +47,18 @@ class Planner:
     def own_steps(self) -> set[Step]:
         """Those that pave.toml asks for."""
         return set(wanted_steps(self.study))
+
+    @cached_property
+    def source_files(self) -> SourceFiles:
+        return self.study.source_files()
+
+    def source_change(self) -> str | None:
+        """How the source's files differ now from those that this planner's answers rest on."""
+        step = Step("warehouse")
+        try:
+            return _describe_changes(self.parts(step), self.parts(step) | {"files": self.files(step)}) or None
+        except PaveError as error:
+            return str(error).rstrip(".")
 
     def snapshot(self) -> "Planner":
         """A planner that answers each question once: for many questions, with nothing built in between."""
@@ -157,6 +170,14 @@ class Planner:
             if _was_changed(path, size, stamp.contents.get(name)):
                 return State("stale", f"{name} was changed")
         return State("fresh")
+
+
+class PlannerWithoutSource(Planner):
+    """Takes the source's files to be what the warehouse was built from, so that all else can still be judged."""
+
+    def files(self, step: Step) -> dict[str, str]:
+        stamp = read_stamp(self.study, step)
+        return stamp.parts.get("files", {}) if stamp else {}
 
 
 def _was_changed(path: Path, size: int, contents: tuple[int, str] | None) -> bool:

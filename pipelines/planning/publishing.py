@@ -41,7 +41,7 @@ def publish(study: Study, step: Step, staging: Path, folder: Path, stamp: Stamp)
     for path in sorted(staging.rglob("*")):
         path.chmod(0o700 if path.is_dir() else 0o600)
         if path.is_file():
-            with path.open("rb") as file:
+            with path.open("r+b") as file:  # Windows flushes only what is open for writing.
                 os.fsync(file.fileno())
             name = (folder / path.relative_to(staging)).relative_to(study.folder).as_posix()
             outputs[name] = path.stat().st_size

@@ -50,7 +50,7 @@ class Figure:
     chart: Chart
     note: str = ""
 
-    def svg(self) -> str:
+    def svg(self) -> str | None:
         return svg_of(self.chart)
 
 

@@ -8,7 +8,8 @@ from itertools import cycle, product
 from typing import Any
 
 import polars as pl
-import vl_convert
+
+from pipelines.report.drawing import draw
 
 Chart = dict[str, Any]
 Styles = Mapping[str, tuple[str, Sequence[int]]]
@@ -31,8 +32,8 @@ _CONFIG = {
 }
 
 
-def svg_of(chart: Chart) -> str:
-    return vl_convert.vegalite_to_svg(chart, allowed_base_urls=[])
+def svg_of(chart: Chart) -> str | None:
+    return draw(chart, "svg")
 
 
 def chart_of(data: pl.DataFrame, layers: Sequence[Chart], height: float, width: float = WIDTH) -> Chart:

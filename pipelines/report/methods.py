@@ -20,7 +20,7 @@ SHOWN_VARIABLES = 60
 
 _OUTCOMES = {
     "mortality": "Death during the ICU stay, or up to {death_after_exit_hours:g} h after it. "
-    "A later death in hospital is neither a case nor a control.",
+    "One who dies later, on the ward, is a negative at a landmark and in the replay, but never a matched control.",
     "hospital_mortality": "Death at any time in the hospital admission.",
     "sirs": "The first time that {min_criteria} of the four SIRS criteria are met.",
     "sepsis2": "The first time that {min_criteria} of the four SIRS criteria are met, up to "

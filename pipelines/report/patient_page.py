@@ -42,6 +42,7 @@ def check_output(study: Study, path: Path) -> None:
         raise PaveError(f"{path}: the output must be a file whose name ends in .html.")
     if path.resolve() == study.report:
         raise PaveError(f"{path} is the study's report, which must hold no patient data. Name another file.")
+    study.source_files().refuse([path])
 
 
 def render_patient_page(stay: ExplainedStay) -> str:

@@ -21,6 +21,7 @@ from pipelines.report.results import SMALLEST_GROUP, WITHHELD, Results, plain, w
 
 GROUPS_ACROSS = 4
 SHOWN_VARIABLES = 60
+NOT_RECORDED = "not recorded"
 
 
 def population_section(cohort: Results) -> Section:
@@ -83,7 +84,11 @@ def _characteristics(cohort: Results) -> Block:
         "Group": lambda row: plain(row["group"]),
         "Samples": number("samples"),
         "Patients": number("patients"),
-        "Female": number("female_share", ".0%"),
+        "Female": lambda row: (
+            NOT_RECORDED
+            if row["female_share"] is None and row["events_mean"] is not None
+            else written(row["female_share"], ".0%")
+        ),
         "Age": lambda row: (
             written(row["age_mean"], ".1f") + (f" ± {row['age_sd']:.1f}" if row["age_sd"] else "")
         ),
@@ -152,9 +157,15 @@ def _balance(cohort: Results, name: str, caption: str) -> Block:
         return None
     blank = [*small, "standardized_difference"] if small else []
     data = data.with_columns(pl.lit(None, pl.Float64).alias(column) for column in blank)
+
+    def mean_of(side: str) -> Column:
+        return lambda row: (
+            NOT_RECORDED if row[side] is None and side not in small else written(row[side], ",.2f")
+        )
+
     columns: dict[str, Column] = {
         "Mean or share": "trait",
-        **{f"{plain(side)}\nn = {counts[side] or 0:,.0f}": number(side, ",.2f") for side in sides},
+        **{f"{plain(side)}\nn = {counts[side] or 0:,.0f}": mean_of(side) for side in sides},
         "Standardized difference": number("standardized_difference", "+.2f"),
     }
     return Table(

@@ -140,8 +140,8 @@ class Results:
     def outcome(self) -> str:
         if not self.key.has_labels:
             return str(self.about.get("title") or plain(self.key.task))
-        rule = self.study.task(self.key.task).rule
-        return plain(self.key.task) if rule == "recorded" else RULES[rule].title
+        task = self.study.task(self.key.task)
+        return task.title or (plain(self.key.task) if task.rule == "recorded" else RULES[task.rule].title)
 
     @property
     def timing(self) -> str:

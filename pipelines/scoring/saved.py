@@ -1,25 +1,22 @@
-"""A study's saved model, and other files made ready for it."""
+"""A study's saved model, with what it knows of its training data."""
 
-import os
-import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import polars as pl
+from duckdb import DuckDBPyConnection
 
 from pave_model.files import read_document
 from pave_model.rounds import Ensemble, load
 from pipelines.cohorts.keys import CohortKey
+from pipelines.cohorts.patients import PATIENTS_FILE, patients_of, recognised
 from pipelines.errors import PaveError
-from pipelines.planning.planner import Planner
+from pipelines.files import read_table
+from pipelines.planning.planner import Planner, PlannerWithoutSource
 from pipelines.planning.step import Step
-from pipelines.sources import source_class
-from pipelines.study import Study, check_model, protect
-
-NAMED = 10
+from pipelines.scoring.migration import from_cohort_files
+from pipelines.sources.learnt import Learnt
+from pipelines.study import Study, check_model
 
 
 @dataclass(frozen=True)
@@ -27,6 +24,8 @@ class SavedModel:
     key: CohortKey
     cohort: dict[str, Any]
     """The cohort.json that it was trained on."""
+    patients: pl.DataFrame | None
+    """Those that it was trained on, unless the record of them is lost."""
     ensemble: Ensemble
     notes: list[str]
     """What its user should know."""
@@ -41,45 +40,36 @@ class SavedModel:
                 f"{model} has not been trained on {cohort}. Run: pave run STUDY --cohort {cohort} --model {model}"
             )
         description = read_document(folder / "cohort.json")
+        if (folder / PATIENTS_FILE).exists():
+            patients: pl.DataFrame | None = read_table(folder / PATIENTS_FILE)
+        else:
+            inputs, patients = from_cohort_files(study, cohort)
+            description = inputs | description
         notes = ["The model was trained on SYNTHETIC data."] if description["synthetic"] else []
-        with suppress(PaveError):  # A saved model is of use even when its source files are gone.
-            state = Planner(study).state(Step("trained_model", (cohort, model)))
-            if state.kind != "fresh":
-                notes.append(f"The model is {state.kind} ({state.reason}), and is used as it was saved.")
-        return cls(key, description, load(folder, study.settings.training.device), notes)
+        notes += _staleness(study, Step("trained_model", (cohort, model)))
+        if patients is None:
+            notes.append(
+                f"The model is incomplete: {folder / PATIENTS_FILE} is missing, and so is its cohort."
+            )
+        return cls(key, description, patients, load(folder, study.settings.training.device), notes)
 
-    def compare_variables(self, variables: pl.DataFrame, data: Path) -> list[str]:
-        """Notes on how the `variables` of other files differ from the model's."""
-        known, units = self.cohort["variables"], dict(variables.select("variable", "unit").rows())
-        if not known.keys() & units.keys():
-            raise PaveError(f"{data} has none of the model's variables ({_listed(known)}).")
-        for name in sorted(known.keys() & units.keys()):
-            if known[name]["unit"] and units[name] and known[name]["unit"] != units[name]:
-                raise PaveError(
-                    f"{data} has {name} in {units[name]}, but the model learnt it in {known[name]['unit']}."
-                )
-        differences = {
-            "Ignored, since the model does not use them": units.keys() - known.keys(),
-            "Used by the model, but never measured in these files": known.keys() - units.keys(),
-        }
-        return [f"{what}: {_listed(names)}." for what, names in differences.items() if names]
+    @property
+    def learnt(self) -> Learnt:
+        return Learnt.of(self.cohort)
+
+    def training_patients(self, connection: DuckDBPyConnection) -> pl.DataFrame:
+        """The `stay_id` and `patient` of the warehouse's stays whose patient the model was trained on."""
+        new = patients_of(connection, connection.sql("FROM stays").pl(), self.cohort["variables"])
+        return new.clear() if self.patients is None else recognised(new, self.patients)
 
 
-def _listed(names: Any) -> str:
-    names = sorted(names)
-    return ", ".join(names[:NAMED]) + (f" and {len(names) - NAMED:,} more" if len(names) > NAMED else "")
-
-
-@contextmanager
-def study_of(
-    study: Study, data: str | os.PathLike[str], kind: str | None, with_outcomes: bool
-) -> Iterator[Study]:
-    """A passing study with the same settings and other files. It lies inside `study`, as it holds patient data."""
-    path, source = Path(data).expanduser().resolve(), study.settings.source
-    if kind not in (None, source.kind):
-        source = source_class(kind)(kind=kind, path=path)
-    source = source.model_copy(update={"path": path, "with_outcomes": with_outcomes})
-    settings = study.settings.model_copy(update={"source": source, "concepts": study.concepts_file})
-    protect(study.folder)
-    with tempfile.TemporaryDirectory(dir=study.folder, prefix=".scoring-") as folder:
-        yield Study(Path(folder), settings)
+def _staleness(study: Study, step: Step) -> list[str]:
+    notes = []
+    try:
+        state = Planner(study).state(step)
+    except PaveError as error:
+        state = PlannerWithoutSource(study).extra_state(step)
+        notes.append(f"Whether the model's own source has changed cannot be told: {error}")
+    if state.kind != "fresh":
+        notes.append(f"The model is {state.kind} ({state.reason}), and is used as it was saved.")
+    return notes

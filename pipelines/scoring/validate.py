@@ -17,10 +17,9 @@ from pipelines.planning.execution import execute
 from pipelines.planning.graph import wanted_steps
 from pipelines.planning.planner import Planner
 from pipelines.planning.step import Step
-from pipelines.scoring.saved import SavedModel, study_of
+from pipelines.scoring.other_files import compare, other_source, study_of
+from pipelines.scoring.saved import SavedModel
 from pipelines.study import Study
-
-SAME_PATIENT = ["subject_id", "intime", "age", "gender"]
 
 
 @dataclass(frozen=True)
@@ -34,7 +33,13 @@ def validate(
     study: Study, cohort: str, model: str, data: str | os.PathLike[str], kind: str | None = None
 ) -> Validation:
     saved = SavedModel.open(study, cohort, model)
-    with study_of(study, data, kind, with_outcomes=True) as other:
+    if saved.patients is None:
+        raise PaveError(
+            f"{saved.notes[-1]} Its training patients cannot be told from others. Run the study again."
+        )
+    with study_of(
+        study, other_source(study, data, kind).for_model(saved.learnt, with_outcomes=True)
+    ) as other:
         steps = wanted_steps(
             replace(other, settings=other.settings.model_copy(update={"models": ()})),
             [cohort],
@@ -42,12 +47,17 @@ def validate(
         )
         execute(Planner(other), Step("warehouse"))
         with connect(other.warehouse) as connection:
-            variables = connection.sql("FROM variables").pl()
-            stays = connection.sql("FROM stays").pl()
-        notes = saved.compare_variables(variables, other.source.path)
-        _refuse_training_patients(study, cohort, stays, other)
-        shared = tuple(name for name in saved.cohort["variables"] if name in variables["variable"])
-        inputs = Inputs(variables={saved.key.task: shared})
+            if seen := saved.training_patients(connection)["patient"].n_unique():
+                raise PaveError(
+                    f"{other.source.path} holds {seen:,} of the patients that the model was trained on, told by "
+                    "their ids or by their measurements, so it cannot validate it. "
+                    "Name a folder with other patients only."
+                )
+            notes = compare(connection, saved.learnt, other.source.path)
+            measured = connection.sql("FROM variables").pl()["variable"]
+        shared = tuple(name for name in saved.cohort["variables"] if name in measured)
+        fair = tuple(name for name in study.settings.inputs.fair if name in shared)
+        inputs = Inputs(variables={saved.key.task: shared}, fair=fair)
         planner = Planner(replace(other, settings=other.settings.model_copy(update={"inputs": inputs})))
         for step in steps:
             execute(planner, step)
@@ -65,14 +75,3 @@ def validate(
     )
     notes += ["These files are SYNTHETIC."] if other.source.is_synthetic else []
     return Validation(pl.DataFrame(comparison.metrics()).drop("sd"), attrition, saved.notes + notes)
-
-
-def _refuse_training_patients(study: Study, cohort: str, stays: pl.DataFrame, other: Study) -> None:
-    trained_on = study.cohort_folder(cohort) / "samples.parquet"
-    if trained_on.exists():
-        seen = stays.join(read_table(trained_on), on=SAME_PATIENT, how="semi", nulls_equal=True)
-        if seen.height:
-            raise PaveError(
-                f"{other.source.path} holds {seen['subject_id'].n_unique():,} of the patients that the model was "
-                "trained on, so it cannot validate it. Name a folder with other patients only."
-            )

@@ -2,17 +2,20 @@
 
 import codecs
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
 from zoneinfo import available_timezones
 
-from pydantic import field_validator
+from pydantic import AfterValidator, PrivateAttr, field_validator
 
-from pipelines.errors import unknown
+from pipelines.errors import PaveError, unknown
 from pipelines.section import Section
+from pipelines.sources.files import wrappers
+from pipelines.sources.learnt import Learnt
 from pipelines.sources.spelling import DateOrder, DecimalMark, Spelling
 
 if TYPE_CHECKING:
@@ -31,6 +34,8 @@ class Task:
     """Whether the outcome has an onset, which matching and horizons need."""
     vitals_only: bool = False
     """Whether its cohorts use only the vital signs by default."""
+    title: str | None = None
+    """What the files call it, where its name cannot say that."""
 
 
 @dataclass(frozen=True)
@@ -53,8 +58,21 @@ class Suggestion:
     """More of pave.toml, to follow the keys of [source]."""
     problem: str | None = None
     """What the user must settle in pave.toml before the files can be read."""
+    notes: Sequence[str] = ()
+    """What was decided for the user."""
     chosen: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
-    """Settings for [matching] and [training], in place of their defaults."""
+    """Settings for [inputs], [matching] and [training], in place of their defaults."""
+
+
+def _known_encoding(name: str) -> str:
+    try:
+        "".encode(name)
+    except LookupError as error:
+        raise ValueError(f"Unknown encoding {name!r}. Windows mostly saves as 'cp1252'.") from error
+    return codecs.lookup(name).name
+
+
+Encoding = Annotated[str, AfterValidator(_known_encoding)]
 
 
 class Source(Section):
@@ -67,8 +85,12 @@ class Source(Section):
     date_order: DateOrder | None = None
     decimal_mark: DecimalMark | None = None
     time_zone: str | None = None
-    """The zone of the times that carry no offset from UTC. Those that do are brought to it."""
-    encoding: str = "utf-8"
+    """The zone of the times that carry no offset from UTC. All are brought to its standard time."""
+    encoding: Encoding = "utf-8"
+    partial_charts: bool = False
+    """Whether many stays are meant to have no charts, so that it is no sign of a cut-off file."""
+
+    _learnt: Learnt | None = PrivateAttr(None)
 
     tables: ClassVar[tuple[str, ...]]
     """The tables that are read, as the lineage graph shows them."""
@@ -79,15 +101,6 @@ class Source(Section):
         if name is not None and name not in available_timezones():
             raise ValueError(unknown("time zone", name, available_timezones()))
         return name
-
-    @field_validator("encoding")
-    @classmethod
-    def _is_an_encoding(cls, name: str) -> str:
-        try:
-            "".encode(name)
-        except LookupError as error:
-            raise ValueError(f"Unknown encoding {name!r}. Windows mostly saves as 'cp1252'.") from error
-        return codecs.lookup(name).name
 
     @classmethod
     def __pydantic_init_subclass__(cls, **kwargs: Any) -> None:
@@ -103,6 +116,16 @@ class Source(Section):
 
     def spelling(self) -> Spelling:
         return Spelling(self.date_order, self.decimal_mark, self.time_zone, self.encoding)
+
+    @property
+    def learnt(self) -> Learnt | None:
+        """Set when these are not a study's own files, but others that its saved model is to score."""
+        return self._learnt
+
+    def for_model(self, learnt: Learnt, with_outcomes: bool) -> Self:
+        source = self.model_copy(update={"with_outcomes": with_outcomes})
+        source._learnt = learnt
+        return source
 
     @abstractmethod
     def tasks(self) -> dict[str, Task]: ...
@@ -126,10 +149,20 @@ class Source(Section):
     def files(self) -> list[Path]:
         """Every file that `load` reads. Raises PaveError when one is missing."""
 
+    def present_files(self) -> list[Path]:
+        """As many of `files` as can be found, even where some are missing."""
+        with suppress(PaveError):
+            return self.files()
+        return []
+
+    def chart_file(self) -> Path:
+        """Where the charts are, for a message about them."""
+        return self.path
+
     @abstractmethod
     def load(self, connection: "DuckDBPyConnection", concepts: "list[Concept]") -> None:
         """Fill the warehouse's staging tables."""
 
     @property
     def is_synthetic(self) -> bool:
-        return (self.path / SYNTHETIC_MARKER).exists()
+        return any((folder / SYNTHETIC_MARKER).exists() for folder in wrappers(self.path))

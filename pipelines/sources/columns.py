@@ -1,6 +1,6 @@
 """What to read from a table, and the part of reading that text and Parquet share."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import reduce
 from pathlib import Path
@@ -9,9 +9,10 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipelines.errors import PaveError
-from pipelines.sources.cells import ARROW_TYPES, BadRowError, Kind
+from pipelines.errors import BadRowError, PaveError
+from pipelines.sources.cells import ARROW_TYPES, Kind
 from pipelines.sources.style import Style
+from pipelines.sources.text_layout import Aliases
 
 
 @dataclass(frozen=True)
@@ -25,8 +26,7 @@ class Columns:
     """Keep only the rows in which this column has one of these values."""
     optional: Collection[str] = ()
     """Columns that are read as empty where the file lacks them."""
-    aliases: Mapping[str, Sequence[str]] = field(default_factory=dict)
-    """What the file may call a column in place of its name, the best first."""
+    aliases: Aliases = field(default_factory=dict)
 
     @property
     def schema(self) -> pa.Schema:

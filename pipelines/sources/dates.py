@@ -25,11 +25,14 @@ def split_times(text: pl.Series) -> pl.DataFrame:
     for pattern, separated in _SEPARATED.items():
         text = text.str.replace(pattern, separated)
     a, b = _number("a"), _number("b")
+    sign = pl.when(pl.col("east").str.starts_with("-")).then(-1).otherwise(1)
+    east = _number("east").fill_null(0) * 60 + sign * _number("east_minutes").fill_null(0)
     return (
         text.str.extract_groups(_PARTS)
         .struct.unnest()
         .with_columns(
-            has_offset=pl.col("utc").is_not_null() | pl.col("east").is_not_null(),
+            utc_offset=pl.when(pl.col("utc").is_not_null() | pl.col("east").is_not_null()).then(east),
+            is_dated=pl.col("hour").is_null(),
             needs_order=((a <= 31) & (a != b) & (pl.col("c").str.len_bytes() == 4)).fill_null(False),
         )
     )
@@ -46,7 +49,7 @@ def orders_shown(parts: pl.DataFrame) -> set[DateOrder]:
 
 
 def join_times(parts: pl.DataFrame, order: DateOrder | None) -> pl.Series:
-    """Null for what is no time. One with an offset is given in UTC."""
+    """Each time on the clock that it was written by. Null for what is no time."""
     a, b, c = (pl.col(name).replace(_MONTH_NUMBERS) for name in "abc")
     month_first = _number("a").is_null() | (pl.col("needs_order") & (order == "month_first"))
     date = (
@@ -62,10 +65,8 @@ def join_times(parts: pl.DataFrame, order: DateOrder | None) -> pl.Series:
         .when(hour.is_between(1, 12))
         .then(hour % 12 + 12 * (pl.col("half") == "pm").cast(pl.Int64))
     )
-    sign = pl.when(pl.col("east").str.starts_with("-")).then(-1).otherwise(1)
-    east = _number("east").fill_null(0) * 60 + sign * _number("east_minutes").fill_null(0)
     fraction = pl.col("fraction").str.pad_end(6, "0").str.head(6).cast(pl.Int64).fill_null(0)
-    since_midnight = ((hour * 60 + minute - east) * 60 + second) * 1_000_000 + fraction
+    since_midnight = ((hour * 60 + minute) * 60 + second) * 1_000_000 + fraction
     midnight = date.str.to_date("%Y-%m-%d", strict=False).cast(pl.Datetime("us"))
     return parts.select(midnight + pl.duration(microseconds=since_midnight, time_unit="us")).to_series()
 

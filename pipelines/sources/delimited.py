@@ -14,9 +14,9 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import csv
 
-from pipelines.errors import PaveError
+from pipelines.errors import BadRowError, PaveError
 from pipelines.progress import progress_bar
-from pipelines.sources.cells import BadRowError, convert
+from pipelines.sources.cells import convert
 from pipelines.sources.columns import Columns, numbered, type_block
 from pipelines.sources.spelling import Spelling, current_spelling
 from pipelines.sources.style import Style
@@ -38,7 +38,7 @@ def _read(
 ) -> Iterator[tuple[pa.Table, int]]:
     parsers = min(pa.cpu_count(), MAX_PARSERS)
     with open_bytes(path, spelling.encoding) as (stream, position), ThreadPoolExecutor(parsers) as pool:
-        header = read_header(stream, path, columns.kinds, columns.optional, columns.aliases)
+        header, start = read_header(stream, path, columns.kinds, columns.optional, columns.aliases)
         style = Style(
             path.name,
             header.separator,
@@ -50,7 +50,7 @@ def _read(
             return type_block(_split(block, header), columns, header.written, convert, style)
 
         size = path.stat().st_size
-        jobs = (pool.submit(parse, block) for block in _blocks(stream, path))
+        jobs = (pool.submit(parse, block) for block in _blocks(stream, start, path))
         for block in numbered(path, (job.result() for job in _ahead(jobs, 2 * parsers))):
             advance(position(), size)
             yield block
@@ -66,8 +66,10 @@ def _ahead(jobs: Iterator[Future], count: int) -> Iterator[Future]:
     yield from running
 
 
-def _blocks(stream: BufferedIOBase, path: Path) -> Iterator[bytes | memoryview]:
-    while start := stream.read(BLOCK_BYTES):
+def _blocks(stream: BufferedIOBase, ahead: bytes, path: Path) -> Iterator[bytes | memoryview]:
+    """`ahead` was read from the stream already."""
+    while start := ahead or stream.read(BLOCK_BYTES):
+        ahead = b""
         # The whole rows go as they are. Joining the last row's end to them would copy the whole file.
         end = start.rfind(b"\n") + 1
         if end and _ends_a_row(start, end):

@@ -1,134 +1,179 @@
-"""Long-format events to measurements: each name gets its variable, and each unit its conversion.
+"""Long-format events to measurements: each name gets its variable, each unit its conversion, each date its day.
 
-Reads the view `long_events` (patient_key, time, available_time, variable, unit, value), where value is a reading.
+Reads the view `long_events`, in the form that `placed_events` of sql/tables/clocks.sql gives.
 """
 
-from collections import defaultdict
-from dataclasses import dataclass
+from collections import Counter, defaultdict
+from collections.abc import Collection
+from difflib import get_close_matches
 
+import polars as pl
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
 from pipelines.concepts import Concept
 from pipelines.database import run_sql
-from pipelines.errors import PaveError
+from pipelines.errors import PaveError, listed, toml
 from pipelines.progress import console
 from pipelines.resources import sql_text
-from pipelines.sources.mapped import MappedSource, toml
-from pipelines.sources.text_layout import plain_name
-from pipelines.sources.units import factor_to, plain_unit
+from pipelines.sources.event_dates import decide_dates
+from pipelines.sources.event_names import BILLING, Namer
+from pipelines.sources.event_texts import split_texts
+from pipelines.sources.event_variables import Seen, Spelled, Variable, resolve
+from pipelines.sources.mapped import MappedSource
+from pipelines.sources.units import Conversion, plain_unit
 from pipelines.warehouse.variables import add_variables, check_variable_count
 
-SPELLINGS = pa.schema(
-    {
-        "written": pa.string(),
-        "unit": pa.string(),
-        "variable": pa.string(),
-        "factor": pa.float64(),
-        "is_stated": pa.bool_(),
-        "is_boolean": pa.bool_(),
-    }
-)
 OWN_VARIABLES = pa.schema(dict.fromkeys(("variable", "title", "unit"), pa.string()))
-
-
-@dataclass(frozen=True)
-class Seen:
-    """The rows that share a name and a unit, both as written."""
-
-    written: str
-    unit: str
-    rows: int
-    numbers: int
-    words: int
+SPELLINGS = {
+    **dict.fromkeys(("written", "written_unit", "name", "variable"), pl.String),
+    **dict.fromkeys(("factor", "shift", "usual_low", "usual_middle", "usual_high"), pl.Float64),
+    **dict.fromkeys(("is_stated", "is_declared", "is_boolean", "is_flag", "has_billing_name"), pl.Boolean),
+}
 
 
 def load_events(
-    connection: DuckDBPyConnection, source: MappedSource, concepts: list[Concept], origin: str
-) -> None:
-    known = {concept.variable: concept for concept in concepts}
-    units = {name.casefold(): unit for name, unit in source.units.items()}
-    spellings, own_variables, counts, wordy = [], [], [], []
-    for variable, group in _by_variable(connection, source, concepts).items():
-        if not variable:
-            counts += [(seen.written, "left out in pave.toml", "dropped", seen.rows) for seen in group]
-            continue
-        settings = [units.get(seen.written.casefold(), units.get(variable)) for seen in group]
-        stated = [_stated(seen, setting) for seen, setting in zip(group, settings, strict=True)]
-        is_boolean = variable not in known and not any(seen.numbers for seen in group)
-        if variable in known:
-            target = known[variable].unit
-        else:
-            unscaled = (unit for unit, factor in stated if plain_unit(unit) and factor in (None, 1))
-            target = None if is_boolean else min(unscaled, default=None)
-            own_variables.append({"variable": variable, "title": group[0].written, "unit": target})
-        for seen, (unit, own_factor) in zip(group, stated, strict=True):
-            factor = (own_factor or factor_to(variable, target, unit)) if seen.numbers else 1.0
-            if factor is None:
-                raise PaveError(
-                    f"{origin}: the unit {unit!r} of {seen.written} ({seen.rows:,} rows) does not fit {variable}, "
-                    f"which is in {target or 'no unit'}. Give its factor under [source.units], as in "
-                    f"{toml(seen.written)} = {{ {toml(unit)} = 1 }}, or map the name to another variable."
+    connection: DuckDBPyConnection,
+    source: MappedSource,
+    concepts: list[Concept],
+    origin: str,
+    elsewhere: Collection[str] = (),
+) -> str:
+    """Returns the name of a view of measurements. `elsewhere` are the variables that the source reads otherwise."""
+    [(count,)] = connection.sql("SELECT count(DISTINCT variable) FROM long_events").fetchall()
+    check_variable_count(count, source.path)
+    if not count and not elsewhere:
+        raise PaveError(f"The files in {source.path} hold no events.")
+    groups, known = (
+        _by_variable(connection, source, concepts),
+        {concept.variable: concept for concept in concepts},
+    )
+    _require_matches(source, groups, origin, elsewhere)
+    counts: Counter[tuple[str, str, str]] = Counter()
+    for each in groups.pop("", []):
+        counts[each.name, "left out in pave.toml", "dropped"] += each.seen.rows
+    variables = [
+        v for name, group in groups.items() for v in resolve(name, group, known.get(name), source, origin)
+    ]
+    for variable in variables:
+        for each, found in variable.rows:
+            if found != Conversion():
+                counts[variable.name, f"converted from {each.unit or 'no unit'}", "changed"] += (
+                    each.seen.numbers
                 )
-            if factor != 1:
-                counts.append((variable, f"converted from {unit}", "changed", seen.numbers))
-            is_stated = bool(plain_unit(unit) or own_factor)
-            row = (seen.written, seen.unit, variable, factor, is_stated, is_boolean)
-            spellings.append(dict(zip(SPELLINGS.names, row, strict=True)))
-        if sum(seen.words for seen in group) * 2 > sum(seen.rows for seen in group):
-            wordy.append(group[0].written)
-
-    connection.register("spellings", pa.Table.from_pylist(spellings, SPELLINGS))
-    add_variables(connection, pa.Table.from_pylist(own_variables, OWN_VARIABLES))
     if counts:
-        connection.register("own_counts", pa.table(list(zip(*counts, strict=True)), names=list("abcn")))
-        connection.execute(
-            "INSERT INTO quality SELECT a, b, c, sum(n) FROM own_counts GROUP BY ALL ORDER BY ALL"
+        connection.register(
+            "own_counts", pl.DataFrame([(*key, n) for key, n in sorted(counts.items())], orient="row")
         )
+        connection.execute("INSERT INTO quality FROM own_counts")
+    own = [
+        {"variable": v.name, "title": _title(v), "unit": v.unit}
+        for v in variables
+        if v.name not in known and v.rows
+    ]
+    add_variables(connection, pa.Table.from_pylist(own, OWN_VARIABLES))
+    connection.register("spellings", _spellings(source, variables).to_arrow())
+    decide_dates(connection, source, variables, origin)
     run_sql(connection, "tables/measurements.sql")
-    if wordy:
-        console.print(
-            f"{origin}: left out the text values of {', '.join(wordy[:5])}{' and more' * (len(wordy) > 5)}. "
-            "To keep a category, make it part of the variable's name."
-        )
-    _refuse_other_units(connection, origin)
-
-
-def _refuse_other_units(connection: DuckDBPyConnection, origin: str) -> None:
-    for written, variable, unit in connection.sql(sql_text("tables/misfits.sql")).fetchall():
-        raise PaveError(
-            f"{origin}: most values of {written} do not fit {variable} in {unit or 'its usual scale'}. State their "
-            f'unit under [source.units], as in {toml(written)} = "mmol/L", or map the name to another variable.'
-        )
+    _mention_losses(variables, origin)
+    _refuse_other_scales(connection, origin)
+    return "long_measurements"
 
 
 def _by_variable(
     connection: DuckDBPyConnection, source: MappedSource, concepts: list[Concept]
-) -> dict[str, list[Seen]]:
-    [(count,)] = connection.sql("SELECT count(DISTINCT variable) FROM long_events").fetchall()
-    check_variable_count(count, source.path)
-    if not count:
-        raise PaveError(f"The files in {source.path} hold no events.")
-    found = connection.sql("""
-        SELECT variable, coalesce(unit, ''), count(*), count(value.number),
-            count(value.text) FILTER (value.number IS NULL AND truth(value.text) IS NULL)
-        FROM long_events GROUP BY ALL ORDER BY ALL
-    """).fetchall()
-    mapped = {name.strip().casefold(): variable for name, variable in source.variables.items()}
-    by_name = {plain_name(c.title): c.variable for c in concepts}
-    by_name |= {plain_name(c.variable): c.variable for c in concepts}
-    groups = defaultdict(list)
-    for seen in (Seen(*row) for row in found):
-        # Names keep their punctuation: 'Lymph %' and 'Lymph #' are two variables.
-        name = mapped.get(seen.written.casefold(), seen.written).casefold()
-        groups[by_name.get(plain_name(name), name)].append(seen)
+) -> dict[str, list[Spelled]]:
+    namer, units = Namer(source, concepts), {name.casefold(): unit for name, unit in source.units.items()}
+    parts, groups = split_texts(connection, namer), defaultdict(list)
+    for seen in (Seen(*row) for row in connection.sql(sql_text("tables/seen.sql")).fetchall()):
+        name, variable = parts.get(seen.written) or (seen.written, namer.variable(seen.written))
+        groups[variable].append(Spelled.of(seen, name, units.get(name.casefold(), units.get(variable))))
     return groups
 
 
-def _stated(seen: Seen, setting: str | dict[str, float] | None) -> tuple[str, float | None]:
-    """The unit of these rows, and the user's own factor for it."""
-    if isinstance(setting, dict):
-        return seen.unit, {plain_unit(unit): factor for unit, factor in setting.items()}.get(
-            plain_unit(seen.unit)
+def _require_matches(
+    source: MappedSource, groups: dict[str, list[Spelled]], origin: str, elsewhere: Collection[str]
+) -> None:
+    """A name in pave.toml that matches no row is a slip, unless its variable is served or it is far from any."""
+    if source.learnt:
+        return
+    names = {each.name.casefold() for group in groups.values() for each in group}
+    served = {*groups, *elsewhere} - {""}
+    unmatched = [
+        ("variables", name, to)
+        for name, to in source.variables.items()
+        if name.strip().casefold() not in names
+    ]
+    unmatched += [("units", name, "") for name in source.units if name.casefold() not in names | served]
+    for table, name, variable in unmatched:
+        near = get_close_matches(name.casefold(), names, n=1, cutoff=0.8)
+        words = f"{origin}: no row has the name {toml(name)}, which [source.{table}] lists."
+        if (variable and variable.casefold() not in served) or (near and not variable):
+            raise PaveError(
+                f"{words}{f' Did you mean {near[0]!r}?' if near else ''} Correct or remove that line."
+            )
+        console.print(words)
+
+
+def _title(variable: Variable) -> str:
+    written = variable.rows[0][0].name
+    return (
+        f"{written} [{variable.unit}]"
+        if variable.name.endswith("]") and not written.endswith("]")
+        else written
+    )
+
+
+def _spellings(source: MappedSource, variables: list[Variable]) -> pl.DataFrame:
+    usual = source.learnt.usual if source.learnt else {}
+    rows = {
+        (
+            *(each.seen.written, each.seen.unit, each.name, variable.name),
+            *(*found, *(usual.get(variable.name) or (None, None, None))),
+            *(
+                bool(plain_unit(each.unit) or each.own_factor),
+                each.is_declared,
+                variable.is_boolean,
+                variable.is_flag,
+            ),
+            bool(BILLING.search(each.name)),
         )
-    return seen.unit if plain_unit(seen.unit) else setting or "", None
+        for variable in variables
+        for each, found in variable.rows
+    }
+    # Rows without numbers have no conversion of their own, and the same name and unit may come from two tables.
+    table = pl.DataFrame(list(rows), SPELLINGS, orient="row")
+    return table.sort(pl.col("factor") == 1, "variable").unique(["written", "written_unit"], keep="first")
+
+
+def _mention_losses(variables: list[Variable], origin: str) -> None:
+    wordy, billed = [], 0
+    for variable in variables:
+        seen = [each.seen for each, _ in variable.rows]
+        billed += sum(
+            s.rows - s.available_times
+            for s in seen
+            if (BILLING.search(s.written) if s.is_billing is None else s.is_billing)
+        )
+        if 2 * sum(s.words for s in seen) > sum(s.rows for s in seen):
+            wordy.append(seen[0].written)
+    if wordy:
+        console.print(
+            f"{origin}: left out the text values of {listed(wordy, 5)}. To keep a category, make it part of the "
+            "variable's name. To keep '120/80', map its name to blood_pressure."
+        )
+    if billed:
+        console.print(
+            f"{origin}: left out {billed:,} rows of billing codes, which are written after discharge. "
+            "Only those with an available_time are inputs."
+        )
+
+
+def _refuse_other_scales(connection: DuckDBPyConnection, origin: str) -> None:
+    for name, variable, unit, is_learnt in connection.sql(sql_text("tables/misfits.sql")).fetchall():
+        whose = ", as the model learnt it" * is_learnt
+        raise PaveError(
+            f"{origin}: most values of {name} do not fit {variable} in {unit or 'its usual scale'}{whose}. Under "
+            f'[source.units], state their unit or their factor, as in {toml(name)} = "UNIT" or '
+            f'{toml(name)} = {{ "" = FACTOR }}, or map the name to another variable.'
+        )

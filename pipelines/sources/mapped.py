@@ -1,7 +1,6 @@
 """What the sources share whose variables and tasks the user names in pave.toml. Light to import."""
 
-import json
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 from pydantic import Field, PositiveFloat
 
@@ -17,6 +16,5 @@ class MappedSource(Source):
     units: dict[str, str | dict[str, PositiveFloat]] = Field(default_factory=dict)
     """For a name or a variable, the unit of its rows that state none, or a factor for each of its units."""
 
-
-def toml(value: object) -> str:
-    return json.dumps(value, ensure_ascii=False)
+    keeps_units_apart: ClassVar[bool] = False
+    """Whether a name whose units cannot be converted becomes several variables, in place of an error."""

@@ -1,6 +1,7 @@
 """A MEDS data set: an ordinary one, whose codes mark stays and outcomes, or one that `pave export` wrote."""
 
 import json
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -9,6 +10,7 @@ from pydantic import Field
 from pipelines.errors import PaveError
 from pipelines.section import Section
 from pipelines.sources.base import Suggestion, Task, WindowTask
+from pipelines.sources.files import files_under, not_found, refuse_archive, wrappers
 from pipelines.sources.mapped import MappedSource, TaskName
 
 if TYPE_CHECKING:
@@ -21,19 +23,25 @@ MANIFEST = "pave/export.json"
 EXPORTED_STAYS = "pave/stays.parquet"
 EXPORTED_SAMPLES = "pave/samples.parquet"
 
+MIMIC_ITEMS = "mimic_items = true  # LAB//220045 and MIMIC's other item ids are the built-in variables\n"
 SETTINGS = """
 [source.codes]  # each stands for that code, and for all that go on from it with //
 # admission = ["ICU_ADMISSION"]
 # discharge = ["ICU_DISCHARGE"]
 # hospital_discharge = ["HOSPITAL_DISCHARGE"]
+# death = ["MEDS_DEATH"]
 # gender = ["GENDER", "SEX"]
 
 [source.outcomes]  # more tasks, each with the codes that mark its onset
-# sepsis = ["DIAGNOSIS//SEPSIS"]
+# sepsis = ["SEPSIS//ONSET"]
 
 [source.variables]  # a code = a built-in variable; codes that are not mapped stay variables of their own
-# "LAB//220045//bpm" = "heart_rate"
+# "VITAL//PULSE" = "heart_rate"
 """
+
+
+def _is_root(folder: Path) -> bool:
+    return (folder / "data").is_dir() and not (folder / "data" / "metadata").is_dir()
 
 
 class Codes(Section):
@@ -42,18 +50,33 @@ class Codes(Section):
     hospital_discharge: tuple[str, ...] = ("HOSPITAL_DISCHARGE",)
     birth: tuple[str, ...] = ("MEDS_BIRTH",)
     death: tuple[str, ...] = ("MEDS_DEATH",)
+    discharge_dead: tuple[str, ...] = ("HOSPITAL_DISCHARGE//DIED", "HOSPITAL_DISCHARGE//EXPIRED")
     gender: tuple[str, ...] = ("GENDER", "SEX")
 
 
 class Meds(MappedSource):
     codes: Codes = Codes()
     outcomes: dict[TaskName, tuple[str, ...]] = Field(default_factory=dict)
+    mimic_items: bool | None = None
+    """Whether codes such as LAB//220045 hold MIMIC's item ids. By default, if the data set calls itself MIMIC."""
 
     tables: ClassVar[tuple[str, ...]] = ("data",)
+    keeps_units_apart: ClassVar[bool] = True
+
+    @property
+    def root(self) -> Path:
+        """The folder that holds data/, which unpacking may have put a few levels down."""
+        return next((folder for folder in wrappers(self.path) if _is_root(folder)), self.path)
+
+    def has_mimic_items(self) -> bool:
+        about = self.root / "metadata" / "dataset.json"
+        if self.mimic_items is None and about.is_file():
+            return bool(re.search(rb'"dataset_name":\s*"MIMIC', about.read_bytes(), re.IGNORECASE))
+        return bool(self.mimic_items)
 
     def manifest(self) -> dict[str, Any] | None:
         """What `pave export` said of the data set, if it wrote it."""
-        path = self.path / MANIFEST
+        path = self.root / MANIFEST
         if not path.is_file():
             return None
         try:
@@ -90,21 +113,23 @@ class Meds(MappedSource):
         self.files()
         manifest = self.manifest()
         if manifest is None:
-            return Suggestion(self.default_cohorts(), SETTINGS)
+            from pipelines.sources.meds_mimic import looks_like_mimic
+
+            is_mimic = self.has_mimic_items() or looks_like_mimic(self.shards()[0])
+            return Suggestion(self.default_cohorts(), MIMIC_ITEMS * is_mimic + SETTINGS)
         return Suggestion(self.default_cohorts(), chosen=manifest["settings"])
 
     def shards(self) -> list[Path]:
-        folder = self.path / "data"
-        found = [path for path in folder.rglob("*.parquet") if path.is_file()]
-        # Tools leave caches and locks in hidden folders.
-        shards = sorted(p for p in found if not any(part[0] == "." for part in p.relative_to(folder).parts))
+        refuse_archive(self.path)
+        folder = self.root / "data"
+        shards = files_under(folder, [".parquet"]) if folder.is_dir() else []
         if not shards:
-            raise PaveError(f"{self.path} is not a MEDS data set: it has no Parquet files under data/.")
+            raise not_found(self.path, "Parquet files under data/, so it is not a MEDS data set")
         return shards
 
     def files(self) -> list[Path]:
         own = [MANIFEST, EXPORTED_STAYS, EXPORTED_SAMPLES] if self.manifest() else []
-        return [*self.shards(), *(self.path / name for name in own)]
+        return [*self.shards(), *(self.root / name for name in own)]
 
     def load(self, connection: "DuckDBPyConnection", concepts: "list[Concept]") -> None:
         from pipelines.sources.meds_reader import load_meds

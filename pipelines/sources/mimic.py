@@ -1,10 +1,10 @@
 """What MIMIC-III and MIMIC-IV have in common."""
 
-from abc import abstractmethod
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
 from pipelines.sources.base import Source, Task
+from pipelines.sources.files import find_table, mention_unread
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -17,6 +17,8 @@ INPUT_TABLES = ("patients", "icustays", "labevents", "chartevents")
 
 class Mimic(Source):
     release: ClassVar[int]
+    homes: ClassVar[dict[str, str]] = {}
+    """The folder in which the release keeps each table."""
 
     def tasks(self) -> dict[str, Task]:
         return {
@@ -30,16 +32,20 @@ class Mimic(Source):
         return [f"{task}-{hours}h" for task in ("mortality", "sepsis2") for hours in (4, 6, 8, 10)]
 
     def files(self) -> list[Path]:
-        return list(self._files().values())
+        return [path for parts in self._files().values() for path in parts]
+
+    def chart_file(self) -> Path:
+        return self._files()[self.tables[-1]][0]
 
     def load(self, connection: "DuckDBPyConnection", concepts: "list[Concept]") -> None:
         from pipelines.sources.mimic_reader import load_mimic
 
+        mention_unread(self.path, self.files())
         load_mimic(connection, self.release, self._files(), concepts)
 
-    def _files(self) -> dict[str, Path]:
+    def _files(self) -> dict[str, list[Path]]:
         wanted = [name for name in self.tables if self.with_outcomes or name.lower() in INPUT_TABLES]
-        return {name: self._find(name) for name in wanted}
-
-    @abstractmethod
-    def _find(self, table: str) -> Path: ...
+        return {
+            name: find_table(self.path, name, self.homes.get(name, ""), copies_allowed=True)
+            for name in wanted
+        }

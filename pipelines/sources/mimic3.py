@@ -1,9 +1,7 @@
 """MIMIC-III, as PhysioNet publishes it."""
 
-from pathlib import Path
 from typing import ClassVar
 
-from pipelines.sources.files import find_table
 from pipelines.sources.mimic import Mimic
 
 
@@ -19,6 +17,3 @@ class Mimic3(Mimic):
         "LABEVENTS",
         "CHARTEVENTS",
     )
-
-    def _find(self, table: str) -> Path:
-        return find_table(self.path, table)

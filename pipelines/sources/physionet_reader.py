@@ -1,6 +1,5 @@
 """Read the 2012 and 2019 challenges into the staging tables of sql/warehouse/staging.sql."""
 
-import re
 from pathlib import Path
 
 import pyarrow as pa
@@ -23,8 +22,10 @@ FACTS_2019 = ("age", "gender", "unit1", "unit2", "hospadmtime", "iculos")
 MAX_HOURS = 100_000
 
 
-def load_2012(connection: DuckDBPyConnection, records: list[Record], outcome_files: list[Path]) -> None:
-    paths = _declare(connection, records, [record.folder.name.lower() for record in records])
+def load_2012(
+    connection: DuckDBPyConnection, records: list[Record], sites: list[str], outcome_files: list[Path]
+) -> None:
+    paths = _declare(connection, records, sites)
     _stage(connection, "records", paths, ROWS_2012, ",")
     _stage(connection, "outcomes", outcome_files, OUTCOMES_2012, ",")
     connection.execute(r"""
@@ -67,9 +68,10 @@ def load_2012(connection: DuckDBPyConnection, records: list[Record], outcome_fil
     run_sql(connection, "physionet/2012.sql")
 
 
-def load_2019(connection: DuckDBPyConnection, records: list[Record], with_outcomes: bool) -> None:
-    hospitals = {folder: _hospital(folder) for folder in {record.folder for record in records}}
-    paths = _declare(connection, records, [hospitals[record.folder] for record in records])
+def load_2019(
+    connection: DuckDBPyConnection, records: list[Record], sites: list[str], with_outcomes: bool
+) -> None:
+    paths = _declare(connection, records, sites)
     _stage(connection, "records", paths, columns_2019(with_outcomes), "|")
     no_label = "" if with_outcomes else ", NULL::DOUBLE AS sepsislabel"
     connection.execute(f"CREATE TEMP VIEW raw_records AS SELECT *{no_label} FROM records_as_read")
@@ -94,11 +96,6 @@ def columns_2019(with_outcomes: bool) -> Columns:
     measured = _names()["name_2019"].drop_null().to_pylist()
     kinds: dict[str, Kind] = dict.fromkeys([*measured, *FACTS_2019, *filled], "number")
     return Columns(kinds, filled=filled)
-
-
-def _hospital(folder: Path) -> str:
-    published = re.fullmatch(r"training_set(\w)", folder.name, re.IGNORECASE)
-    return published[1].upper() if published else folder.name
 
 
 def _names() -> pa.Table:

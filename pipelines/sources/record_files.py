@@ -1,11 +1,12 @@
 """Find the files of a source that keeps one file for each stay. Light to import."""
 
-import os
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from pipelines.errors import PaveError
+from pipelines.sources.files import not_found, walk
 
 
 @dataclass(frozen=True)
@@ -19,25 +20,30 @@ class Record:
         return self.folder / self.name
 
 
-def find_records(root: Path, pattern: str, example: str, depth: int = 2) -> list[Record]:
-    """The files, up to `depth` folders down, whose name matches `pattern`. Its first group is the stay's id."""
+def find_records(root: Path, pattern: str, example: str) -> list[Record]:
+    """The files under `root` whose name matches `pattern`. Its first group is the stay's id."""
     wanted = re.compile(pattern, re.IGNORECASE)
     records: dict[str, Record] = {}
-
-    def visit(folder: Path, levels_left: int) -> None:
-        try:
-            entries = [entry for entry in os.scandir(folder) if not entry.name.startswith(".")]
-        except OSError as error:
-            raise PaveError(f"Cannot read the data folder {folder}: {error.strerror}.") from error
-        for entry in entries:
-            if match := wanted.fullmatch(entry.name):
-                record = Record(match[1], folder, entry.name)
-                if (first := records.setdefault(record.stay_id, record)) is not record:
-                    raise PaveError(f"{first.path} and {record.path} are the same record. Remove one.")
-            elif levels_left and entry.is_dir():
-                visit(folder / entry.name, levels_left - 1)
-
-    visit(root, depth)
+    for folder, names in walk(root):
+        for match in filter(None, map(wanted.fullmatch, names)):
+            record = Record(match[1], folder, match[0])
+            if (first := records.setdefault(record.stay_id, record)) is not record:
+                raise PaveError(f"{first.path} and {record.path} are the same record. Remove one.")
     if not records:
-        raise PaveError(f"{root} has no record files: expected files such as {example}.")
+        raise not_found(root, f"record files: expected files such as {example}")
     return [records[stay_id] for stay_id in sorted(records)]
+
+
+def published_name(folder: Path, pattern: str) -> re.Match[str] | None:
+    """The nearest name on the way to `folder` that a published set gave it."""
+    return next(
+        filter(None, (re.fullmatch(pattern, name, re.IGNORECASE) for name in folder.parts[::-1])), None
+    )
+
+
+def telling_names(records: Sequence[Record]) -> dict[Path, str]:
+    """For each folder of records, the first name on its way that the folders do not all share."""
+    folders = {record.folder for record in records}
+    levels = zip(*(folder.parts for folder in folders), strict=False)
+    shared = next((depth for depth, names in enumerate(levels) if len(set(names)) > 1), None)
+    return {folder: folder.name if shared is None else folder.parts[shared] for folder in folders}

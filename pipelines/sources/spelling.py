@@ -8,6 +8,7 @@ from typing import Literal
 
 DateOrder = Literal["day_first", "month_first"]
 DecimalMark = Literal[".", ","]
+TimeUnit = Literal["seconds", "minutes", "hours", "days"]
 
 
 @dataclass(frozen=True)
@@ -16,6 +17,10 @@ class Spelling:
     decimal_mark: DecimalMark | None = None
     time_zone: str | None = None
     encoding: str = "utf-8"
+    shares_encoding: bool = False
+    """Whether `encoding` was named for all the files at once, though this one could have its own."""
+    time_unit: TimeUnit | None = None
+    sheet: str | None = None
     clocks: dict[bool, str] = field(default_factory=dict)
     """Where times with an offset (True) and without one (False) were first seen, in any of the files."""
 

@@ -8,7 +8,7 @@ from threading import Lock
 import polars as pl
 
 from pipelines.sources.dates import orders_shown, split_times
-from pipelines.sources.numerals import marks_shown, tidy
+from pipelines.sources.numerals import marks_shown
 from pipelines.sources.spelling import DateOrder, DecimalMark, Spelling, current_spelling
 
 
@@ -39,12 +39,12 @@ class Style:
     @cached_property
     def _order_shown(self) -> DateOrder | None:
         # The first proof is enough: a date in the other order is then refused as no date.
-        for text in self.texts("time"):
+        for text in self.texts("time", "date", "moment"):
             if shown := orders_shown(split_times(text)):
                 return min(shown)
         return None
 
     @cached_property
     def _mark_shown(self) -> DecimalMark | None:
-        shown = {mark for text in self.texts("number", "reading") for mark in marks_shown(tidy(text))}
+        shown = {mark for text in self.texts("number", "reading") for mark in marks_shown(text)}
         return shown.pop() if len(shown) == 1 else None

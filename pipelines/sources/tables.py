@@ -1,5 +1,8 @@
-"""A hospital's own export, as CSV or Parquet: stays, long-format events and outcomes."""
+"""A hospital's own export, as CSV, Excel or Parquet: stays, events and outcomes."""
 
+from contextlib import suppress
+from dataclasses import replace
+from glob import glob
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
@@ -8,24 +11,36 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from pipelines.errors import PaveError, unknown
 from pipelines.section import Section
-from pipelines.sources.base import Suggestion, Task
-from pipelines.sources.files import find_table
+from pipelines.sources.base import SYNTHETIC_MARKER, Encoding, Suggestion, Task
+from pipelines.sources.files import TABLE_LIKE_ENDINGS, files_under, find_table, named_files
 from pipelines.sources.mapped import MappedSource, TaskName
+from pipelines.sources.spelling import DateOrder, DecimalMark, Spelling, TimeUnit, current_spelling
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
     from pipelines.concepts import Concept
 
-ENDINGS = (".csv", ".parquet", ".tsv")
 STAY_ID = ("stay_id", "icustay_id", "icu_stay_id", "encounter_id", "visit_id")
 
 
+def _listed(values: Any) -> Any:
+    return [values] if isinstance(values, dict | str | Path) else values
+
+
 class Table(Section):
-    file: Path | None = None
-    """Relative to the source's folder."""
+    file: Annotated[tuple[Path, ...], BeforeValidator(_listed)] = ()
+    """Files, folders or patterns, relative to the source's folder."""
     columns: dict[str, str] = Field(default_factory=dict)
     """For a column that the pipeline knows, the file's name for it. An empty name says that there is none."""
+    ignore: tuple[str, ...] = ()
+    """Columns that are not to be read."""
+    sheet: str | None = None
+    encoding: Encoding | None = None
+    date_order: DateOrder | None = None
+    decimal_mark: DecimalMark | None = None
+    time_unit: TimeUnit | None = None
+    """What the numbers in its time columns count, from ICU entry."""
 
     name: ClassVar[str]
     usual: ClassVar[dict[str, tuple[str, ...]]]
@@ -38,16 +53,31 @@ class Table(Section):
             raise ValueError(unknown("column", column, cls.usual))
         return columns
 
-    def locate(self, folder: Path) -> Path:
-        if self.file is None:
+    @property
+    def heading(self) -> str:
+        """Where pave.toml holds its settings."""
+        return f"[source.{self.name}]"
+
+    def locate(self, folder: Path) -> list[Path]:
+        if not self.file:
             try:
-                return find_table(folder, self.name, ENDINGS)
+                return find_table(folder, self.name)
             except PaveError as error:
-                raise PaveError(f"{error} Another file can be named under [source.{self.name}].") from error
-        path = folder / self.file.expanduser()
-        if not path.is_file():
-            raise PaveError(f"{path}, the file of [source.{self.name}], does not exist.")
-        return path
+                raise PaveError(f"{error} Another file can be named under {self.heading}.") from error
+        paths = []
+        for name in self.file:
+            if not (found := named_files(folder, name)):
+                raise PaveError(f"{folder / name}, the file of {self.heading}, does not exist.")
+            paths += found
+        return list(dict.fromkeys(paths))
+
+    def spelling(self) -> Spelling:
+        """Its own settings, over those of the source that is being read."""
+        shared = current_spelling()
+        own = self.model_dump(
+            include={"sheet", "encoding", "date_order", "decimal_mark", "time_unit"}, exclude_none=True
+        )
+        return replace(shared, shares_encoding=shared.encoding != "utf-8" and not self.encoding, **own)
 
 
 class Stays(Table):
@@ -70,6 +100,13 @@ class Stays(Table):
 
 
 class Events(Table):
+    wide: bool | None = None
+    """Whether each variable has a column of its own. By default, if there is none for `variable` or `value`."""
+    billing: bool | None = None
+    """Whether its rows are billing codes. By default their names, or those of the column and file, tell."""
+    delay_hours: float = Field(0, ge=0, le=10_000)
+    """How long after its time a row without an `available_time` became known."""
+
     name: ClassVar[str] = "events"
     usual: ClassVar[dict[str, tuple[str, ...]]] = {
         "stay_id": STAY_ID,
@@ -79,6 +116,10 @@ class Events(Table):
         "value": ("value", "valuenum", "numeric_value", "result"),
         "unit": ("unit", "units", "valueuom"),
     }
+
+    @property
+    def heading(self) -> str:
+        return "[[source.events]]"
 
 
 class OutcomeTable(Table):
@@ -92,10 +133,12 @@ class OutcomeTable(Table):
 
 
 class OwnTask(OutcomeTable):
-    """Its `file` and `columns` replace those of [source.outcomes]."""
+    """With a `file` of its own, it takes no setting from [source.outcomes]."""
 
     rule: Literal["recorded", "mortality", "hospital_mortality"] = "recorded"
     timed: bool = True
+    named: str | None = None
+    """What the file's task column calls it, where the task's own name cannot spell that."""
     unlisted: Literal["negative", "unknown"] | None = None
     """The outcome of a stay with no row. By default negative, unless the file lists negative stays too."""
 
@@ -104,26 +147,24 @@ class Outcomes(OutcomeTable):
     tasks: dict[TaskName, OwnTask] = Field(default_factory=dict)
 
 
-def _listed(tables: Any) -> Any:
-    return [tables] if isinstance(tables, dict) else tables
-
-
 class Tables(MappedSource):
     stays: Stays = Stays()
     events: Annotated[tuple[Events, ...], BeforeValidator(_listed), Field(min_length=1)] = (Events(),)
     outcomes: Outcomes = Outcomes()
+    ignore: tuple[Path, ...] = ()
+    """Files, folders or patterns that are not to be read."""
 
     tables: ClassVar[tuple[str, ...]] = ("stays", "events", "outcomes")
 
     @model_validator(mode="after")
     def _each_events_file_is_read_once(self) -> Self:
-        if len({table.file for table in self.events}) < len(self.events):
+        if len({(table.file, table.sheet) for table in self.events}) < len(self.events):
             raise ValueError("each [[source.events]] needs a file of its own")
         return self
 
     def tasks(self) -> dict[str, Task]:
         return {"sirs": Task("sirs")} | {
-            name: Task(task.rule, task.timed and task.rule != "hospital_mortality")
+            name: Task(task.rule, task.timed and task.rule != "hospital_mortality", title=task.named)
             for name, task in self.outcomes.tasks.items()
         }
 
@@ -132,19 +173,69 @@ class Tables(MappedSource):
         return [f"{name}-{'6h' if tasks[name].timed else 'at24h'}" for name in self.outcomes.tasks or tasks]
 
     def recorded_tasks(self) -> dict[str, OwnTask]:
-        """The tasks that are read from a file, each with the file and columns that apply to it."""
-        shared = self.outcomes
+        """The tasks that are read from a file, each with the settings that apply to it."""
+        shared = {name: getattr(self.outcomes, name) for name in self.outcomes.model_fields_set - {"tasks"}}
+
+        def with_shared(task: OwnTask) -> OwnTask:
+            own = {name: getattr(task, name) for name in task.model_fields_set}
+            merged = {
+                "columns": self.outcomes.columns | task.columns,
+                "ignore": self.outcomes.ignore + task.ignore,
+            }
+            return task.model_copy(update=shared | own | merged)
+
+        tasks = self.outcomes.tasks.items()
         return {
-            name: task
-            if task.file
-            else task.model_copy(update={"file": shared.file, "columns": shared.columns | task.columns})
-            for name, task in shared.tasks.items()
-            if task.rule == "recorded" and self.with_outcomes
+            name: task if task.file else with_shared(task) for name, task in tasks if task.rule == "recorded"
         }
 
+    def read_tables(self) -> list[Table]:
+        return [self.stays, *self.events, *(self.recorded_tasks().values() if self.with_outcomes else ())]
+
+    def tables_by_file(self) -> dict[Path, list[Table]]:
+        """Of all that pave.toml describes, with the outcomes even where they are not needed."""
+        found: dict[Path, list[Table]] = {}
+        for table in (self.stays, *self.events, *(self.recorded_tasks().values() or [self.outcomes])):
+            with suppress(PaveError):
+                for path in table.locate(self.path):
+                    found.setdefault(path.resolve(), []).append(table)
+        return found
+
+    def undecided_files(self) -> list[Path]:
+        """The table-like files in the folder that pave.toml neither reads nor ignores."""
+        decided = {
+            *self.tables_by_file(),
+            *(found.resolve() for name in self.ignore for found in self._ignored(name)),
+        }
+        paths = (path for path in files_under(self.path, TABLE_LIKE_ENDINGS) if path.name != SYNTHETIC_MARKER)
+        # Where a file is read, its gzipped twin has been compared with it.
+        twins = {path.with_name(f"{path.name}.gz") for path in decided}
+        return [
+            path
+            for path in paths
+            if (real := path.resolve()) not in twins and decided.isdisjoint([real, *real.parents])
+        ]
+
+    def _ignored(self, name: Path) -> list[Path]:
+        return [
+            self.path / name,
+            *(self.path / found for found in glob(str(name), root_dir=self.path, recursive=True)),
+        ]
+
     def files(self) -> list[Path]:
-        tables = (self.stays, *self.events, *self.recorded_tasks().values())
-        return list(dict.fromkeys(table.locate(self.path) for table in tables))
+        """With any undecided one that stops a run, so that its arrival does not go unnoticed."""
+        paths = [path for table in self.read_tables() for path in table.locate(self.path)]
+        if undecided := self.undecided_files():
+            from pipelines.sources.tables_unused_files import doubt_about
+
+            paths += (path for path in undecided if doubt_about(path, self))
+        return list(dict.fromkeys(paths))
+
+    def present_files(self) -> list[Path]:
+        return [*super().present_files(), *self.tables_by_file()]
+
+    def chart_file(self) -> Path:
+        return self.events[0].locate(self.path)[0]
 
     def suggest(self) -> Suggestion:
         # By name, so that what only `pave init` runs is no part of the warehouse's fingerprint.

@@ -1,15 +1,18 @@
-"""Open a delimited text file and find its header. Light to import; `delimited` reads the large tables."""
+"""Open a delimited text file and find its header. `delimited` reads the large tables."""
 
 import csv
 import re
 import unicodedata
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from codecs import BOM_UTF8
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from io import BufferedIOBase, BufferedReader, RawIOBase, TextIOWrapper
+from io import BufferedIOBase, BufferedReader
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
+import pyarrow as pa
 from isal import igzip, isal_zlib
 
 from pipelines.errors import PaveError
@@ -18,6 +21,9 @@ from pipelines.sources.spelling import current_spelling
 SEPARATORS = ",;\t|"
 MAX_TITLE_LINES = 50
 MAX_LINE_BYTES = 1 << 20
+
+Aliases = Mapping[str, Sequence[str | int]]
+"""What a file may call each column, the best first. A number is a column's place."""
 
 
 class MissingColumnError(PaveError):
@@ -33,25 +39,12 @@ class Header:
     """Trimmed and in lower case. A wanted column has the name that it was asked for by."""
     written: dict[str, str] = field(default_factory=dict)
     """For each wanted column that the file has, what the file calls it."""
+    others: dict[int, str] = field(default_factory=dict)
+    """The same for the other columns, by their place."""
 
     @property
     def decimal_comma(self) -> bool:
         return self.separator == ";"
-
-
-class _Recoded(RawIOBase):
-    """A text stream as UTF-8 bytes."""
-
-    def __init__(self, text: TextIOWrapper) -> None:
-        self.text = text
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        recoded = self.text.read(len(buffer) // 4 or 1).encode()
-        buffer[: len(recoded)] = recoded
-        return len(recoded)
 
 
 @contextmanager
@@ -59,14 +52,14 @@ def open_bytes(path: Path, encoding: str | None = None) -> Iterator[tuple[Buffer
     """Yield the file's text as UTF-8 bytes, and a function that tells how much of the file is read."""
     encoding = encoding or current_spelling().encoding
     with _inflated(path) as (stream, position):
-        start = stream.peek(1 << 12)
-        if encoding == "utf-8" and (b"\n" in start or b"\r" not in start):
-            yield stream, position
-            return
+        if encoding != "utf-8":
+            stream = BufferedReader(
+                pa.transcoding_input_stream(pa.PythonFile(stream, "r"), encoding, "utf-8")
+            )
         try:
-            yield BufferedReader(_Recoded(TextIOWrapper(stream, encoding)), MAX_LINE_BYTES), position
+            yield stream, position
         except UnicodeError as error:
-            raise PaveError(f"{path} is not {encoding} text. Name its encoding under [source].") from error
+            raise PaveError(f"{path} is not {encoding} text. Name its encoding in pave.toml.") from error
 
 
 @contextmanager
@@ -95,8 +88,9 @@ def _inflated(path: Path) -> Iterator[tuple[Any, Callable[[], int]]]:
 
 
 def plain_name(name: str) -> str:
-    """What is left of a name without its letter case and the marks between its words."""
-    return re.sub(r"[\s_.-]", "", unicodedata.normalize("NFKC", name).casefold())
+    """A name without its letter case and the marks between its words. A sign, and a gap between digits, stay."""
+    text = re.sub(r"(?<=\w)-(?=\w)|\s-\s|\.(?!\d)", " ", unicodedata.normalize("NFKC", name).casefold())
+    return re.sub(r"(?<!\d) | (?!\d)", "", re.sub(r"[\s_]+", " ", text))
 
 
 def match_header(
@@ -104,7 +98,7 @@ def match_header(
     separator: str,
     cells: list[str],
     columns: Collection[str],
-    aliases: Mapping[str, Sequence[str]],
+    aliases: Aliases,
 ) -> Header:
     """Find `columns` among a header's cells."""
     names = [cell.lower() for cell in cells]
@@ -112,7 +106,11 @@ def match_header(
     places: dict[str, int] = {}
     for column in columns:
         for alias in aliases.get(column, [column]):
-            alike = [place for place, name in enumerate(plain) if name == plain_name(alias)]
+            if isinstance(alias, int):
+                places |= {column: alias} if alias < len(cells) else {}
+                break
+            wanted = plain_name(alias)
+            alike = [place for place, name in enumerate(plain) if name == wanted]
             found = [place for place in alike if names[place] == alias.lower()] or alike
             if len(found) > 1:
                 raise PaveError(f"{path} has two columns named {alias}.")
@@ -129,6 +127,7 @@ def match_header(
             for place, name in enumerate(names)
         ],
         {column: cells[place] for column, place in places.items()},
+        {place: cell for place, cell in enumerate(cells) if place not in asked},
     )
 
 
@@ -137,38 +136,61 @@ def require_columns(path: Path, header: Header, columns: Collection[str]) -> Non
         raise MissingColumnError(f"{path} has no column {', '.join(missing)}.", missing)
 
 
+def find_header(
+    path: Path,
+    rows: Iterable[Mapping[str, list[str]]],
+    columns: Collection[str],
+    optional: Collection[str] = (),
+    aliases: Aliases | None = None,
+) -> tuple[Header, int]:
+    """The first row that names all of `columns`, less the optional ones, and the count of rows up to it.
+
+    Each of `rows` gives its cells under each separator that it could have.
+    """
+    required = [column for column in columns if column not in optional]
+    nearest = Header(",", [])
+    for number, row in enumerate(islice(rows, MAX_TITLE_LINES), start=1):
+        for separator, cells in row.items():
+            header = match_header(path, separator, cells, columns, aliases or {})
+            if header.written and all(column in header.written for column in required):
+                return header, number
+            nearest = max(nearest, header, key=lambda each: len(each.written))
+    require_columns(path, nearest, required)
+    return nearest, MAX_TITLE_LINES
+
+
 def read_header(
     stream: BufferedIOBase,
     path: Path,
     columns: Collection[str],
     optional: Collection[str] = (),
-    aliases: Mapping[str, Sequence[str]] | None = None,
-) -> Header:
-    """Read up to and including the first line that names all of `columns`, less the optional ones."""
-    required = [column for column in columns if column not in optional]
-    nearest = Header(",", [])
-    for number in range(MAX_TITLE_LINES):
-        line = stream.readline(MAX_LINE_BYTES).decode("utf-8-sig", errors="replace")
-        if not line and number == 0:
+    aliases: Aliases | None = None,
+) -> tuple[Header, bytes]:
+    """The header, and what was read of the rows after it."""
+    lines: list[bytes] = []
+
+    def rows() -> Iterator[dict[str, list[str]]]:
+        # Where lines end in a bare carriage return, one read brings many of them.
+        while found := stream.readline(MAX_LINE_BYTES).splitlines(keepends=True):
+            lines.extend(found)
+            for text in (line.decode("utf-8-sig", errors="replace") for line in found):
+                yield {separator: split_line(text, separator) for separator in SEPARATORS}
+        if not lines:
             raise PaveError(f"{path} is empty.")
-        if "\0" in line or "\r" in line.rstrip():
-            raise PaveError(
-                f"{path} is not UTF-8 text. Save it as 'CSV UTF-8', "
-                'or name its encoding under [source], such as encoding = "utf-16".'
-            )
-        for separator in SEPARATORS:
-            cells = [name.strip().strip('"').strip() for name in _split(line, separator)]
-            header = match_header(path, separator, cells, columns, aliases or {})
-            if header.written and all(column in header.written for column in required):
-                return header
-            nearest = max(nearest, header, key=lambda each: len(each.written))
-    require_columns(path, nearest, required)
-    return nearest
 
-
-def _split(line: str, separator: str) -> list[str]:
     try:
-        return next(csv.reader([line], delimiter=separator), [])
+        header, count = find_header(path, rows(), columns, optional, aliases)
+    except MissingColumnError as error:
+        if b"\0" in lines[0] or not lines[0].removeprefix(BOM_UTF8).isascii():
+            hint = 'If it is not UTF-8 text, name its encoding in pave.toml, such as encoding = "utf-16".'
+            raise MissingColumnError(f"{error} {hint}", error.missing) from None
+        raise
+    return header, b"".join(lines[count:])
+
+
+def split_line(line: str, separator: str) -> list[str]:
+    try:
+        return [cell.strip().strip('"').strip() for cell in next(csv.reader([line], delimiter=separator), [])]
     except csv.Error:
         return []
 
@@ -178,16 +200,25 @@ def read_records(
 ) -> list[dict[str, str]]:
     """The filled cells of each row of a small table that has at least `columns`."""
     with open_bytes(path, encoding) as (stream, _):
-        header = read_header(stream, path, columns)
+        header, start = read_header(stream, path, columns)
         try:
-            lines = stream.read().decode("utf-8").splitlines(keepends=True)
+            lines = (start + stream.read()).decode("utf-8").splitlines(keepends=True)
             rows = [row for row in csv.reader(lines, delimiter=header.separator) if "".join(row).strip()]
         except (UnicodeDecodeError, csv.Error) as error:
             raise PaveError(f"{path} is not a UTF-8 table: {error}.") from error
+    names = [name.replace(" ", "_") for name in header.names]
     for number, row in enumerate(rows, start=1):
+        for name, cell in zip(names, row, strict=False):
+            if (
+                header.decimal_comma
+                and name in numbers
+                and re.fullmatch(r"-?[1-9]\d{0,2}\.\d{3}", cell.strip())
+            ):
+                raise PaveError(
+                    f"{path}, data row {number}: the point in {cell} may group thousands. Leave it out."
+                )
         if "".join(row[len(header.names) :]).strip():
             raise PaveError(f"{path}, data row {number}: it has more fields than the header.")
-    names = [name.replace(" ", "_") for name in header.names]
     return [
         {
             name: cell.strip().replace(",", ".") if header.decimal_comma and name in numbers else cell.strip()

@@ -7,7 +7,7 @@ from pave_model.files import read_document
 from pave_model.rounds import load_rounds
 from pipelines.cohorts.attrition import Attrition
 from pipelines.cohorts.datasets import datasets_of
-from pipelines.cohorts.flags import apply_flags
+from pipelines.cohorts.flags import apply_code_status
 from pipelines.database import connect
 from pipelines.evaluation.replay import alert_table, choose_stays, hourly_samples
 from pipelines.evaluation.scores import trained_models
@@ -38,8 +38,8 @@ def build(work: Work, cohort: str) -> Built:
         stays = choose_stays(
             stays, samples, training.folds, set(run_of), replay.replay_stays, history, settings.seed
         )
-        hours = apply_flags(
-            connection, hourly_samples(stays, history), labels, study.task(task).rule, Attrition()
+        hours = apply_code_status(
+            connection, hourly_samples(stays, history), study.task(task).rule, Attrition()
         )
         for part, data in datasets_of(connection, hours, read_document(folder / "cohort.json")):
             # An hour with nothing measured raises no alert.
@@ -49,7 +49,7 @@ def build(work: Work, cohort: str) -> Built:
                 rows = rows.select("stay_id", "weight", "outcome", "onset", "prediction_time", "has_events")
                 for name, rounds in models.items():
                     score = pl.when("has_events").then(
-                        pl.Series(rounds[run].model.predict(inputs), dtype=pl.Float64)
+                        pl.Series(rounds[run].model.scores(inputs), dtype=pl.Float64)
                     )
                     scored.append(rows.with_columns(model=pl.lit(name), score=score))
     replayed = hours.unique("stay_id")

@@ -13,6 +13,9 @@ def build(work: Work, cohort: str) -> Built:
     study, folder = work.study, work.study.cohort_folder(cohort)
     key, description = study.cohort(cohort), read_document(folder / "cohort.json")
     samples = tables.with_groups(read_table(folder / "samples.parquet"), description)
+    samples = samples.with_columns(
+        pl.lit(None, pl.Boolean).alias(flag) for flag in description.get("not_recorded", ())
+    )
     written = {
         "characteristics": tables.characteristics(samples),
         "variables": tables.variable_summary(samples, pl.scan_parquet(folder / "events.parquet", glob=False)),

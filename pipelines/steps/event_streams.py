@@ -2,12 +2,18 @@
 
 from importlib import import_module
 
+import polars as pl
+
 from pave_model.files import write_document
 from pipelines import schemas
 from pipelines.checks import batches_of, check_no_future_events, check_schemas, columns_of
+from pipelines.cohorts.inputs import describe_inputs, summarise_streams
+from pipelines.cohorts.leakage import refuse_give_aways
+from pipelines.cohorts.patients import PATIENTS_FILE, patients_of
 from pipelines.cohorts.samplers.base import Sampler
-from pipelines.cohorts.streams import cut_streams, write_streams
+from pipelines.cohorts.streams import cut_streams, too_long, write_streams
 from pipelines.database import connect
+from pipelines.errors import RefusedError
 from pipelines.planning.step import Built, Work
 
 
@@ -18,11 +24,26 @@ def build(work: Work, cohort: str) -> Built:
     with connect(study.warehouse) as connection:
         sampler: Sampler = import_module(key.sampler_module).SAMPLER(study, key, connection)
         samples, variables = sampler.draw(), sampler.variables()
-        counts = cut_streams(connection, samples, sampler.observed_hours, variables["variable"].to_list())
+        names = variables["variable"].to_list()
+        counts = cut_streams(connection, samples, sampler.observed_hours, names)
         samples = sampler.attrition.record(
             "At least one event in the window", samples.join(counts, on="sample_id")
         )
-        samples = sampler.finish(samples).sort("sample_id")
+        if long := samples["is_too_long"].sum():
+            if not study.source.learnt:
+                raise RefusedError(
+                    f"{long:,} samples have {too_long()}. Observe fewer hours (as in mortality-10h-obs12h), choose "
+                    "fewer [inputs] variables, or summarise fast signals in the source."
+                )
+            samples = sampler.attrition.record(
+                f"Left out: {too_long()}", samples.filter(~pl.col("is_too_long"))
+            )
+        samples = sampler.finish(samples.drop("is_too_long")).sort("sample_id")
+        summarise_streams(connection, samples)
+        if key.has_labels:
+            refuse_give_aways(connection, cohort, study.settings.inputs.fair)
+        about, inputs = sampler.describe(), describe_inputs(connection, samples, set(names))
+        patients_of(connection, samples, names).drop("stay_id").write_parquet(work.out / PATIENTS_FILE)
         write_streams(connection, samples, events)
     samples.write_parquet(work.out / "samples.parquet")
     attrition = sampler.attrition.table
@@ -32,11 +53,12 @@ def build(work: Work, cohort: str) -> Built:
         "key": cohort,
         "sampler": key.sampler,
         "target": study.target(key),
-        **sampler.describe(),
+        **about,
         "window_hours": float(sampler.observed_hours),
         "folds": study.settings.training.folds,
         "synthetic": study.source.is_synthetic,
         "variables": variables.drop("is_vital").rows_by_key("variable", named=True, unique=True),
+        **inputs,
     }
     write_document(work.out / "cohort.json", description)
     tables = (

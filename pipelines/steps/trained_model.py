@@ -8,6 +8,7 @@ from pave_model.data import Dataset
 from pave_model.errors import TooFewSamples
 from pipelines import schemas
 from pipelines.checks import batches_of, check_schemas, columns_of
+from pipelines.cohorts.patients import PATIENTS_FILE
 from pipelines.cohorts.size import require_folds, too_small
 from pipelines.files import read_table
 from pipelines.planning.step import Built, Work
@@ -27,8 +28,9 @@ def build(work: Work, cohort: str, model: str) -> Built:
             )
     except TooFewSamples as error:
         raise too_small(study, cohort) from error
-    # The model keeps its own copy, so that it still scores patients after the cohort is rebuilt.
-    shutil.copyfile(folder / "cohort.json", work.out / "cohort.json")
+    # The model keeps its own copies, so that it still scores patients after the cohort is rebuilt.
+    for name in ("cohort.json", PATIENTS_FILE):
+        shutil.copyfile(folder / name, work.out / name)
     predictions = work.out / "predictions.parquet"
     summary: dict[str, Any] = {name: value for name, value in metrics.items() if isinstance(value, float)}
     summary |= {"rows": read_table(predictions).height, "result": _headline(summary)}

@@ -6,7 +6,7 @@ SELECT
     death_time AS onset,
     CASE
         WHEN death_time IS NOT NULL
-            THEN (last_heart_rate_time > death_time + hours('heart_rate_after_death_hours')) IS NOT true
+            THEN (death_is_dated OR last_heart_rate_time > death_time + hours('heart_rate_after_death_hours')) IS NOT true
     END AS onset_precise,
     CASE WHEN died_in_hospital IS NULL THEN 'the admission has no recorded end' END AS unknown,
     ever_died_in_hospital AS never_control

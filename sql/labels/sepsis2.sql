@@ -15,7 +15,7 @@ evidence AS (
     SELECT DISTINCT ON (sirs_moments.stay_id)
         sirs_moments.*,
         suspicions.time AS suspicion_time,
-        suspicions.* EXCLUDE (stay_id, time)
+        suspicions.* EXCLUDE (stay_id, time, known_time)
     FROM sirs_moments
     SEMI JOIN onsets USING (stay_id, time)
     JOIN suspicions
@@ -25,7 +25,7 @@ evidence AS (
 ),
 
 first_suspicions AS (
-    SELECT stay_id, min(time) AS first_suspicion
+    SELECT stay_id, min(time) AS first_suspicion, min(known_time) AS suspicion_known
     FROM suspicions
     JOIN stays USING (stay_id)
     WHERE time <= coalesce(followup_end, TIMESTAMP 'infinity')
@@ -43,12 +43,12 @@ SELECT
     evidence.precise AS onset_precise,
     evidence.* EXCLUDE (stay_id, time, precise),
     first_suspicion,
+    suspicion_known,
     first_sirs,
     CASE
         WHEN has_prescriptions IS NOT true THEN 'the admission has no prescriptions'
         WHEN first_suspicion < intime - hours('suspicion_before_entry_hours')
             THEN format('infection suspected over {:g} h before ICU entry', getvariable('suspicion_before_entry_hours')::DOUBLE)
-        WHEN getvariable('precise_onsets_only') AND NOT evidence.precise THEN 'the onset rests on a date with no time'
     END AS unknown,
     outcome AS never_control
 FROM stays

@@ -6,7 +6,7 @@ CREATE TEMP TABLE term_matches AS
 WITH spellings (role, spelling) AS (
     SELECT DISTINCT 'not_culture', spec_type_desc FROM mimic_cultures
     UNION ALL
-    SELECT DISTINCT 'screening_test', test_name FROM mimic_cultures
+    SELECT DISTINCT 'not_culture_test', test_name FROM mimic_cultures
     UNION ALL
     SELECT DISTINCT 'local_route', route FROM mimic_orders
     UNION ALL
@@ -25,18 +25,24 @@ text IN (SELECT spelling FROM term_matches WHERE role = wanted_role);
 CREATE TEMP TABLE checked_cultures AS
 SELECT
     hadm_id,
-    coalesce(charttime, chartdate::DATE::TIMESTAMP) AS time,
+    coalesce(charttime, chartdate) AS time,
     charttime IS NOT NULL AS timed,
     spec_type_desc AS specimen,
     CASE
-        WHEN is_screen THEN 'screening swab or not a culture'
+        WHEN unfit IS NOT NULL THEN unfit
         WHEN hadm_id IS NULL OR time IS NULL THEN 'no admission or no date'
         -- A culture has a row for each organism and each drug tested against it.
-        WHEN row_number() OVER (PARTITION BY hadm_id, charttime, chartdate, spec_type_desc, is_screen) > 1
+        WHEN row_number() OVER (PARTITION BY hadm_id, charttime, chartdate, spec_type_desc, unfit) > 1
             THEN 'repeat'
     END AS dropped_by
 FROM (
-    SELECT *, (is_term(spec_type_desc, 'not_culture') OR is_term(test_name, 'screening_test')) IS true AS is_screen
+    SELECT
+        *,
+        CASE
+            WHEN is_term(spec_type_desc, 'not_culture') OR is_term(test_name, 'not_culture_test')
+                THEN 'screening swab or not a culture'
+            WHEN regexp_matches(coalesce(org_name, comments), '^cancell?ed|test cancell?ed', 'i') THEN 'cancelled'
+        END AS unfit
     FROM mimic_cultures
 );
 
@@ -63,6 +69,7 @@ orders AS (
         timed,
         drug,
         CASE
+            WHEN is_voided THEN 'stopped before it started'
             WHEN is_term(route, 'local_route') OR is_term(drug, 'local_form') THEN 'not systemic'
             WHEN NOT timed AND dosed_days.day IS NOT NULL THEN 'replaced by a timed dose'
         END AS dropped_by
@@ -74,9 +81,16 @@ orders AS (
 SELECT * REPLACE (if(hadm_id IS NULL OR time IS NULL, 'no admission or no date', dropped_by) AS dropped_by)
 FROM (FROM doses UNION ALL FROM orders);
 
-INSERT INTO cultures SELECT * EXCLUDE (dropped_by) FROM checked_cultures WHERE dropped_by IS NULL ORDER BY ALL;
+-- A row serves its own admission, and those of the patient that overlap it.
+CREATE TEMP MACRO in_each_admission(checked) AS TABLE
+SELECT filings.hadm_id, kept.* EXCLUDE (hadm_id, dropped_by)
+FROM query_table(checked) AS kept
+JOIN filings ON kept.hadm_id = filings.filed_under
+WHERE dropped_by IS NULL
+ORDER BY ALL;
+
+INSERT INTO cultures FROM in_each_admission('checked_cultures');
 INSERT INTO quality FROM tally('cultures', 'checked_cultures');
 
-INSERT INTO antibiotics
-SELECT * EXCLUDE (dropped_by) FROM checked_antibiotics WHERE dropped_by IS NULL ORDER BY ALL;
+INSERT INTO antibiotics FROM in_each_admission('checked_antibiotics');
 INSERT INTO quality FROM tally('antibiotics', 'checked_antibiotics');

@@ -1,16 +1,6 @@
 -- Chart and lab rows as measurements. Their stay and admission ids are often missing, so neither is read.
-
--- The most extreme results are text, such as '<5' or 'GREATER THAN 500'.
-CREATE TEMP MACRO number_in(text) AS TRY_CAST(
-    -- A comma before one or two digits can only be a decimal mark.
-    replace(
-        regexp_extract(text, '^(?:[<>=\s]|less than|greater than)*(\d*\.?\d+|\d+,\d\d?)(?:\.?\s*[a-z%*].*|\.)?$', 1, 'i'),
-        ',',
-        '.'
-    ) AS DOUBLE
-);
-
-CREATE TEMP VIEW measurements AS
+-- The most extreme results are text, such as '<5' or 'GREATER THAN 500': `text_values` holds their numbers.
+CREATE TEMP VIEW mimic_measurements AS
 WITH chart_items AS (
     SELECT variable_key, unnest(chart_items) AS itemid FROM concepts
 ),
@@ -48,7 +38,9 @@ readings AS (
 ),
 
 numbered AS (
-    SELECT *, CASE WHEN valuenum IS NULL THEN number_in(value) ELSE valuenum END AS number FROM readings
+    SELECT readings.*, coalesce(valuenum, text_values.number) AS number
+    FROM readings
+    LEFT JOIN text_values ON if(valuenum IS NULL, value, NULL) = text_values.text
 )
 
 SELECT

@@ -17,9 +17,11 @@ CREATE TEMP VIEW mimic_charts AS FROM raw_chartevents;
 
 CREATE TEMP VIEW mimic_labs AS SELECT *, NULL::TIMESTAMP AS storetime FROM raw_labevents;
 
-CREATE TEMP VIEW mimic_cultures AS SELECT *, NULL::VARCHAR AS test_name FROM raw_microbiologyevents;
+CREATE TEMP VIEW mimic_cultures AS
+SELECT *, NULL::VARCHAR AS test_name, NULL::VARCHAR AS comments FROM raw_microbiologyevents;
 
 CREATE TEMP VIEW mimic_doses AS FROM raw_inputevents_mv;
 
 CREATE TEMP VIEW mimic_orders AS
-SELECT hadm_id, startdate::DATE::TIMESTAMP AS time, false AS timed, drug, route FROM raw_prescriptions;
+SELECT hadm_id, startdate AS time, false AS timed, drug, route, enddate < startdate AS is_voided
+FROM raw_prescriptions;

@@ -35,7 +35,7 @@ SELECT
         culture.hadm_id,
         CASE WHEN taken <= coalesce(admission.dischtime, TIMESTAMP 'infinity') THEN admission.hadm_id END
     ) AS hadm_id,
-    chartdate, charttime, spec_type_desc, test_name
+    chartdate, charttime, spec_type_desc, test_name, org_name, comments
 FROM (SELECT *, coalesce(charttime, chartdate) AS taken FROM raw_microbiologyevents) AS culture
 ASOF LEFT JOIN (
     SELECT DISTINCT ON (subject_id, admittime) *, admittime - INTERVAL 24 HOUR AS earliest
@@ -46,4 +46,4 @@ ASOF LEFT JOIN (
 CREATE TEMP VIEW mimic_doses AS FROM raw_inputevents;
 
 CREATE TEMP VIEW mimic_orders AS
-SELECT hadm_id, starttime AS time, true AS timed, drug, route FROM raw_prescriptions;
+SELECT hadm_id, starttime AS time, true AS timed, drug, route, stoptime < starttime AS is_voided FROM raw_prescriptions;

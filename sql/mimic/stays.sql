@@ -3,12 +3,18 @@
 INSERT INTO source_stays BY NAME
 WITH admissions AS (
     SELECT
-        *,
+        own.subject_id,
+        own.hadm_id,
+        own.is_organ_donor,
+        coalesce(own.deathtime, min(other.deathtime)) AS deathtime,
         CASE
-            WHEN deathtime IS NOT NULL OR hospital_expire_flag = 1 THEN true
-            WHEN dischtime IS NOT NULL THEN false
+            WHEN bool_or(other.deathtime IS NOT NULL OR other.hospital_expire_flag = 1) THEN true
+            WHEN own.dischtime IS NOT NULL THEN false
         END AS died
-    FROM mimic_admissions
+    FROM mimic_admissions AS own
+    JOIN filings USING (hadm_id)
+    JOIN mimic_admissions AS other ON filed_under = other.hadm_id
+    GROUP BY own.subject_id, own.hadm_id, own.is_organ_donor, own.deathtime, own.dischtime
 )
 
 SELECT
@@ -24,7 +30,8 @@ SELECT
     deathtime AS death_time,
     died AS died_in_hospital,
     subject_id IN (SELECT subject_id FROM admissions WHERE died) AS died_in_any_admission,
-    hadm_id IN (SELECT hadm_id FROM mimic_orders WHERE hadm_id IS NOT NULL) AS has_prescriptions,
+    hadm_id IN (SELECT hadm_id FROM filings WHERE filed_under IN (SELECT hadm_id FROM mimic_orders))
+        AS has_prescriptions,
     CASE WHEN is_organ_donor THEN 'organ donor admission' END AS exclusion,
     true AS needs_heart_rate
 FROM mimic_stays

@@ -1,8 +1,11 @@
--- A task's onset is the first of its codes in the stay, or in the 6 h before it that the stay's events cover.
-INSERT INTO outcomes
-SELECT stay_id, $task, min(time) IS NOT NULL, min(time)
+-- A task's codes in each stay, or in the 6 h before it that the stay's events cover. One with no time has no onset.
+CREATE OR REPLACE TEMP TABLE listed AS
+SELECT stay_id, true AS outcome, time AS onset_time, day_end
 FROM source_stays
-LEFT JOIN (FROM marks WHERE role = 'outcome ' || $task) AS marks
-    ON marks.subject_id = source_stays.patient_key
-    AND marks.time BETWEEN intime - INTERVAL 6 HOUR AND coalesce(outtime, TIMESTAMP 'infinity')
-GROUP BY stay_id
+JOIN marks ON marks.subject_id = source_stays.patient_key
+WHERE role = 'outcome ' || getvariable('task') AND (
+    time IS NULL OR (
+        coalesce(day_end - INTERVAL 1 MICROSECOND, time) >= intime - INTERVAL 6 HOUR
+        AND time <= coalesce(outtime, TIMESTAMP 'infinity')
+    )
+);

@@ -4,6 +4,7 @@ WITH pool AS (
     SELECT
         age, gender, site, outcome,
         epoch(onset - intime) / 3600 AS onset_hours,
+        coalesce(epoch(coalesce(onset_latest, onset) - intime) / 3600, 'infinity') AS latest_hours,
         epoch(least(outtime, death_time) - intime) / 3600 AS hours
     FROM source_stays
     JOIN outcomes USING (stay_id)
@@ -16,9 +17,9 @@ strata AS (
 
 SELECT
     count(*) FILTER (onset_hours BETWEEN 10 AND third_longest) AS matched,
-    count(*) FILTER (least(hours, onset_hours) > 24) AS at_24,
-    count(*) FILTER (least(hours, onset_hours) > 12) AS at_12,
-    count(*) FILTER (least(hours, onset_hours) > 4) AS at_4
+    count(*) FILTER (hours >= 24 AND latest_hours > 24) AS at_24,
+    count(*) FILTER (hours >= 12 AND latest_hours > 12) AS at_12,
+    count(*) FILTER (hours >= 4 AND latest_hours > 4) AS at_4
 FROM pool
 LEFT JOIN strata
     ON pool.age = strata.age AND pool.gender = strata.gender AND pool.site IS NOT DISTINCT FROM strata.site

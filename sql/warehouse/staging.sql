@@ -9,7 +9,7 @@
 
 CREATE TEMP TYPE cleaning_rule AS ENUM (
     'flagged as an error', 'no number', 'not arterial', 'no time', 'implausible', 'outside every stay',
-    'recorded as absent'
+    'recorded as absent', 'billing code'
 );
 
 -- Starts with the concept table. A source adds the variables that only it has.
@@ -40,6 +40,7 @@ CREATE TEMP TABLE source_stays (
     intime TIMESTAMP NOT NULL,
     outtime TIMESTAMP,
     death_time TIMESTAMP,
+    death_is_dated BOOLEAN,
     died_in_hospital BOOLEAN,
     died_in_any_admission BOOLEAN,   -- needed only where some admissions have no ICU stay
     has_prescriptions BOOLEAN,

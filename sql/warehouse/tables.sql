@@ -12,6 +12,7 @@ CREATE TABLE stays (
     outtime TIMESTAMP,               -- null while open
     followup_end TIMESTAMP,          -- death or ICU exit, whichever is first
     death_time TIMESTAMP,            -- in this admission
+    death_is_dated BOOLEAN,          -- only its day is known: death_time is then ICU exit, or that day's last event
     died_in_hospital BOOLEAN,        -- in this admission; null when unknown
     ever_died_in_hospital BOOLEAN,   -- in any admission of the patient, with or without an ICU stay
     last_heart_rate_time TIMESTAMP,  -- may be after death_time, which shows that death_time is wrong
@@ -47,8 +48,22 @@ CREATE TABLE code_status (
 CREATE TABLE cultures (admission_id VARCHAR NOT NULL, time TIMESTAMP NOT NULL, timed BOOLEAN, specimen VARCHAR);
 CREATE TABLE antibiotics (admission_id VARCHAR NOT NULL, time TIMESTAMP NOT NULL, timed BOOLEAN, drug VARCHAR);
 
--- Outcomes that the source records itself. A null outcome, or no row, is unknown.
-CREATE TABLE outcomes (stay_id VARCHAR NOT NULL, task VARCHAR NOT NULL, outcome BOOLEAN, onset TIMESTAMP);
+-- Outcomes that the source records itself. No row is unknown, and so is a null outcome, unless it has an onset:
+-- that one came after ICU exit. An onset with only a date lies between `onset` and `onset_latest`.
+CREATE TABLE outcomes (
+    stay_id VARCHAR NOT NULL,
+    task VARCHAR NOT NULL,
+    outcome BOOLEAN,
+    onset TIMESTAMP,
+    onset_latest TIMESTAMP
+);
+
+-- What the source does not record, in words for its user. A task that needs one of these is refused.
+CREATE TABLE not_recorded (need VARCHAR NOT NULL, reason VARCHAR NOT NULL);
+
+-- Where a time of 00:00:00 stands for a date: in this column of the rows that have this name in the files.
+-- A null name stands for every name of the variable.
+CREATE TABLE dated_variables (variable VARCHAR NOT NULL, name VARCHAR, time_column VARCHAR NOT NULL);
 
 -- Targets that the source records for stretches of time. Each row is a candidate sample, whose window has
 -- that one target: a class, counted from 0, or a quantity.

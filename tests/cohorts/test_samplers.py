@@ -76,7 +76,7 @@ def test_a_landmark_takes_each_patients_first_stay_still_at_risk(tiny):
 def test_a_horizon_includes_its_end(tiny):
     labels = dict(samples_of(tiny, "mortality-at24h-within12h").select("name", "label").rows())
     assert (labels["dies at the horizon"], labels["dies after the horizon"]) == (1, 0)
-    assert "dies on the ward" not in labels
+    assert labels["dies on the ward"] == 0
 
 
 def test_a_forecast_starts_from_the_last_value_that_was_known(tiny):

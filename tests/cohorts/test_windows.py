@@ -86,8 +86,8 @@ def test_every_stay_that_is_left_out_is_counted(tiny):
     attrition = read_table(tiny[0] / "mortality-10h-obs12h" / "attrition.csv")
     assert attrition["left"][0] == 18
     assert attrition.filter(pl.col("dropped") > 0).select("step", "left", "cases_left").rows()[-8:] == [
-        (attrition.filter(pl.col("left") == 16)["step"][0], 16, None),
-        ("Any onset is known, and over 4 h after ICU entry", 15, 4),
+        ("Any onset is known, and over 4 h after ICU entry", 16, 4),
+        ("A control has no outcome in any stay", 15, 4),
         ("Case found at least 2 matching controls", 14, 3),
         ("A case, or drawn as a control", 10, 3),
         ("At least 4 h in the ICU before the 10 h hold-off", 7, 2),

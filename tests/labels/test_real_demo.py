@@ -23,7 +23,7 @@ def table(warehouse, name):
 
 @pytest.mark.parametrize(
     ("rule", "cases", "labelled"),
-    [("mortality", 24, 111), ("hospital_mortality", 44, 131), ("sirs", 112, 131), ("sepsis2", 71, 108)],
+    [("mortality", 24, 127), ("hospital_mortality", 44, 131), ("sirs", 112, 131), ("sepsis2", 71, 108)],
 )
 def test_label_counts(warehouse, rule, cases, labelled):
     labels = schemas.LABELS.validate(build_labels(warehouse, rule, rule, LabelSettings()).table)

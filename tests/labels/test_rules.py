@@ -47,7 +47,7 @@ MORTALITY = {
     "survivor": (stay(), CONTROL),
     "in the ICU": (stay(death=30), 30),
     "2 h after exit": (stay(death=50), 50),
-    "later in the admission": (stay(death=50 + SECOND), NO_ROW),
+    "later in the admission": (stay(death=50 + SECOND), CONTROL),
     "no time": (stay(died=True), NO_ROW),
     "still in hospital": (stay(discharged=False), NO_ROW),
     "heart rate 1 h after": (stay(death=30).chart(31, HEART_RATE, 40), 30),
@@ -201,6 +201,7 @@ def test_a_label_carries_its_evidence(warehouse):
         "antibiotic_time": at(2),
         "antibiotic": "Vancomycin",
         "first_suspicion": at(1),
+        "suspicion_known": at(2),
         "first_sirs": at(5),
     }
 
@@ -275,7 +276,7 @@ def test_recorded_outcomes_are_taken_as_they_are(warehouse, tmp_path):
     copy = shutil.copy(warehouse, tmp_path / "copy.duckdb")
     with connect(copy, read_only=False) as connection:
         connection.executemany(
-            "INSERT INTO outcomes VALUES (?, ?, ?, ?)",
+            "INSERT INTO outcomes VALUES (?, ?, ?, ?, NULL)",
             [
                 (case.stay_id, "it's", True, case.at(3)),
                 (control.stay_id, "it's", False, None),

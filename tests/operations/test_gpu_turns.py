@@ -5,6 +5,9 @@ import subprocess
 import sys
 import tempfile
 
+import pytest
+
+from pave_model import ModelError
 from pipelines.planning import locks
 from pipelines.steps import labels, trained_model
 from tests.studies import pave
@@ -45,4 +48,5 @@ def test_a_killed_holder_frees_the_lock(tmp_path):
 
 def test_the_cpu_needs_no_turn():
     assert locks.gpu_behind("cpu") is None
-    assert locks.gpu_behind("cuda:99") is None
+    with pytest.raises(ModelError, match="no device cuda:99"):
+        locks.gpu_behind("cuda:99")

@@ -112,10 +112,10 @@ def test_the_real_demo(open_data, tmp_path):
         for task in ("mortality", "hospital_mortality", "sirs", "sepsis2")
     }
     assert [(table["outcome"].sum(), table.height) for table in labels.values()] == [
-        (12, 132),
+        (12, 140),
         (20, 140),
         (129, 140),
-        (52, 115),
+        (51, 115),
     ]
     stays, admissions = (pl.read_csv(demo / f"{name}.csv.gz") for name in ("icu/icustays", "hosp/admissions"))
     died = stays.join(admissions, on="hadm_id").filter(hospital_expire_flag=1)["stay_id"].cast(pl.String)

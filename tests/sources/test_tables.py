@@ -36,7 +36,7 @@ def assert_is_the_clean_result(warehouse):
         ("7", at(9), at(9), "troponin", 0.0045),
         ("7", at(12), at(12), "dx:i10", None),
     ]
-    assert query(warehouse, "FROM outcomes ORDER BY stay_id") == [
+    assert query(warehouse, "SELECT stay_id, task, outcome, onset FROM outcomes ORDER BY stay_id") == [
         ("007", "sepsis", True, at(4, day=15)),
         ("7", "sepsis", False, None),
     ]
@@ -68,6 +68,7 @@ def test_mapped_files_columns_names_and_units_give_the_same(tmp_path):
     warehouse = build(
         tmp_path,
         settings,
+        **dict.fromkeys(("stays", "events", "outcomes")),
         icu="Export\n\nFALL NR.;Patient ID;Aufnahme;Out Time;DOB;Sex;Sepsis;Ward Name\r\n"
         "007;A;14.03.2020 08:00;16.03.2020 08:00;15.03.1955;f;15.03.2020 04:00;Nord\r\n"
         "7;B;14.03.2020 08:00;15.03.2020 20:00;01.02.1920;m;;\r\n",
@@ -148,7 +149,7 @@ def in_ten_stays(variable, value):
         ({"events": EVENTS.replace(",value,", ",amount,")}, "events.csv has no column value"),
         ({"events": EVENTS + f"07,{LATER},,x,1,\n"}, "events.csv, data row 5: .*leading zeros"),
         ({"events": EVENTS.replace("bpm", "mmHg")}, "'mmHg' of Heart Rate .* does not fit heart_rate"),
-        ({"events": EVENTS + f"7,{LATER},,troponin,4,pg/mL\n"}, "'pg/mL' .* does not fit troponin"),
+        ({"events": EVENTS + f"7,{LATER},,troponin,4,pmol/L\n"}, "'pmol/L' .* does not fit troponin"),
         (in_ten_stays("creatinine", 90), "most values of creatinine do not fit creatinine in mg/dL"),
         (in_ten_stays("glucose", 6.1), "most values of glucose do not fit glucose in mg/dL"),
         ({"events": EVENTS.replace(":00,", ":00+01:00,")}, "events.csv.*stays.csv.*time_zone"),

@@ -52,7 +52,7 @@ VALUES = {
     "above a bound": (drawn(item.GLUCOSE, "GREATER THAN 500"), [("glucose", 500)]),
     "bound in words": (drawn(item.CREATININE, "LESS THAN 0.4"), [("creatinine", 0.4)]),
     "bound with a decimal comma": (drawn(item.CREATININE, "<0,5"), [("creatinine", 0.5)]),
-    "a comma is not cut short": (drawn(item.GLUCOSE, ">10,000"), []),
+    "a comma is not cut short": (drawn(item.GLUCOSE, ">1,200"), [("glucose", 1200)]),
     "text with no result": (drawn(item.GLUCOSE, "UNABLE TO REPORT, CALLED 55"), []),
     "chart copy of a lab": (charted(220546, 15), []),
     "arterial": (drawn(item.PACO2, 30).lab(1, item.SPECIMEN, "ART"), [("paco2", 30)]),

@@ -10,6 +10,7 @@ from duckdb import DuckDBPyConnection
 
 from pipelines.checks import check_one_fold
 from pipelines.cohorts.attrition import Attrition
+from pipelines.cohorts.flags import add_sepsis_flags, apply_code_status, unrecorded_flags
 from pipelines.cohorts.folds import deal_folds
 from pipelines.cohorts.keys import CohortKey
 from pipelines.cohorts.streams import choose_variables
@@ -44,12 +45,18 @@ class Sampler(ABC):
 
     def variables(self) -> pl.DataFrame:
         vitals_only = self.key.has_labels and self.study.task(self.key.task).vitals_only
-        chosen = self.study.settings.inputs.variables.get(self.key.task)
-        return choose_variables(self.connection, chosen, vitals_only)
+        return choose_variables(self.connection, self.study.settings.inputs, self.key.task, vitals_only)
+
+    def flagged(self, samples: pl.DataFrame, labels: pl.DataFrame) -> pl.DataFrame:
+        rule = self.study.task(self.key.task).rule
+        samples = apply_code_status(self.connection, samples, rule, self.attrition)
+        if rule == "sepsis2":
+            return add_sepsis_flags(self.connection, samples, labels, self.study.settings.labels)
+        return samples
 
     def describe(self) -> dict[str, Any]:
         """Its part of cohort.json."""
-        return {"classes": ["control", "case"]}
+        return {"classes": ["control", "case"], "not_recorded": unrecorded_flags(self.connection)}
 
     def size(self, samples: pl.DataFrame) -> str:
         return f"{samples.height:,} from {samples['subject_id'].n_unique():,} patients"

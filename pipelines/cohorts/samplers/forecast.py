@@ -10,11 +10,13 @@ from pipelines.cohorts.samplers.base import Sampler, numbered
 from pipelines.database import run_sql
 from pipelines.errors import RefusedError, unknown
 from pipelines.resources import sql_text
+from pipelines.warehouse.needs import require_recorded
 
 
 class Forecast(Sampler):
     def draw(self) -> pl.DataFrame:
         key, settings, attrition = self.key, self.study.settings, self.attrition
+        require_recorded(self.connection, key.task, "charts")
         variables = self.connection.sql("SELECT variable, title, unit FROM variables").pl()
         if key.task not in variables["variable"]:
             raise RefusedError(f"{key.text}: {unknown('variable', key.task, variables['variable'])}")

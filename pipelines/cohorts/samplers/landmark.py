@@ -6,9 +6,8 @@ import polars as pl
 
 from pipelines.checks import check_at_risk
 from pipelines.cohorts.attrition import Attrition
-from pipelines.cohorts.flags import apply_flags
 from pipelines.cohorts.samplers.base import Sampler, numbered
-from pipelines.cohorts.times import LAST_MOMENT
+from pipelines.cohorts.times import LAST_MOMENT, LATEST_ONSET
 from pipelines.files import read_table
 
 
@@ -22,12 +21,14 @@ class Landmark(Sampler):
         if key.horizon:
             label &= (onset <= landmark + timedelta(hours=key.horizon)).fill_null(False)
         samples = (
-            self.stays.join(self.labels.select("stay_id", "outcome", "onset"), on="stay_id")
+            self.stays.join(
+                self.labels.select("stay_id", "outcome", "onset", latest=LATEST_ONSET), on="stay_id"
+            )
             .sort("subject_id", "intime", "stay_id")
             .with_columns(label=label.cast(pl.Int32), index_time=landmark, prediction_time=landmark)
         )
         # Only a task that has no onsets at all can do without one: a death leaves no stay at risk anyway.
-        later_onset = (onset > landmark).fill_null(not task.timed)
+        later_onset = (pl.col("latest") > landmark).fill_null(not task.timed)
         rules = {
             f"Alive and in the ICU at {key.hours} h": landmark <= LAST_MOMENT,
             f"Known to be free of the outcome at {key.hours} h": ~pl.col("outcome") | later_onset,
@@ -35,7 +36,10 @@ class Landmark(Sampler):
         }
         for step, keep in rules.items():
             samples = self.attrition.record(step, samples.filter(keep))
-        return apply_flags(self.connection, numbered(samples), self.labels, task.rule, self.attrition)
+        if unsure := samples.filter(onset <= landmark).height:
+            step = f"Kept as cases: {unsure:,} whose onset has only a date, that of the landmark"
+            self.attrition.record(step, samples)
+        return self.flagged(numbered(samples), self.labels)
 
     def size(self, samples: pl.DataFrame) -> str:
         return f"{samples.height:,} with {samples['label'].sum():,} cases"

@@ -7,7 +7,6 @@ import polars as pl
 
 from pipelines.checks import check_matched
 from pipelines.cohorts.attrition import Attrition
-from pipelines.cohorts.flags import apply_flags
 from pipelines.cohorts.samplers.base import Sampler
 from pipelines.cohorts.times import hours_to
 from pipelines.files import read_table
@@ -26,9 +25,7 @@ class Matched(Sampler):
             f"At least {history:g} h in the ICU before the {key.hours} h hold-off",
             samples.filter(pl.col("prediction_time") >= pl.col("intime") + timedelta(hours=history)),
         )
-        return apply_flags(
-            self.connection, samples, self.labels, self.study.task(key.task).rule, self.attrition
-        )
+        return self.flagged(samples, self.labels)
 
     def finish(self, samples: pl.DataFrame) -> pl.DataFrame:
         has_case = pl.col("label").sum().over("set_id") == 1

@@ -1,0 +1,111 @@
+"""The table-like files that a `tables` source does not read, and whether passing over one could change the result."""
+
+import re
+from functools import lru_cache
+from itertools import islice
+from pathlib import Path
+
+import polars as pl
+
+from pipelines.errors import PaveError, listed, toml
+from pipelines.progress import console
+from pipelines.sources.columns import Columns
+from pipelines.sources.excel import sheets_of
+from pipelines.sources.files import ending, stem
+from pipelines.sources.parquet import parquet_names
+from pipelines.sources.staging import blocks_of
+from pipelines.sources.tables import STAY_ID, Tables
+from pipelines.sources.tables_unused_columns import TIMES, hints, mostly
+from pipelines.sources.text_layout import MAX_TITLE_LINES, SEPARATORS, open_bytes, plain_name, split_line
+
+FIRST_ROWS = 200
+OUR_SCORES = {"stayid", "predictiontime", "events", "note"}
+PART = "it looks like another part of {}"
+
+
+def doubt_about(path: Path, source: Tables) -> str | None:
+    """Why the file could change the result."""
+    rows, read = _first_rows(path), source.tables_by_file()
+    headers = [set(map(plain_name, row)) for row in rows[:MAX_TITLE_LINES]]
+    if any(header >= OUR_SCORES for header in headers):
+        return None
+    is_keyed = False
+    for other, (table, *_) in read.items():
+        ids = set(map(plain_name, (*STAY_ID, table.columns.get("stay_id") or STAY_ID[0])))
+        is_keyed |= any(header & ids for header in headers)
+        theirs = [set(map(plain_name, row)) for row in _first_rows(other)[:MAX_TITLE_LINES]]
+        has_its_header = any(header & ids and header in theirs for header in headers)
+        if has_its_header or (not rows and re.match(rf"{re.escape(stem(other))}(\b|_)", stem(path))):
+            return PART.format(other.name)
+    columns = [
+        [row[place] for row in rows if row[place:] and row[place]]
+        for place in range(max(map(len, rows), default=0))
+    ]
+    if len(columns) > 1 and any(mostly(pl.Series(cells, dtype=pl.String), TIMES) for cells in columns):
+        return "it holds times"
+    names = [
+        name for header in headers if is_keyed and header & set(map(plain_name, STAY_ID)) for name in header
+    ]
+    if any(hints(name, what) for name in names for what in ("subject_id", "outcome", "died_in_hospital")):
+        return "it could hold the patient's id or an outcome"
+    return None
+
+
+def question(path: Path, doubt: str, source: Tables) -> str:
+    name = path.relative_to(source.path).as_posix()
+    return (
+        f"{path} is not used, but {doubt}. Name it under its table, where file can be a list or a pattern, or "
+        f"under [source] set ignore = {toml([*map(str, source.ignore), name])}."
+    )
+
+
+def require_file_decisions(source: Tables) -> None:
+    undecided = source.undecided_files()
+    if questions := [
+        question(path, doubt, source) for path in undecided if (doubt := doubt_about(path, source))
+    ]:
+        raise PaveError("\n".join(questions[:10]))
+    if undecided:
+        console.print(
+            f"Not read in {source.path}: {listed((path.relative_to(source.path) for path in undecided), 30)}."
+        )
+    for path, tables in source.tables_by_file().items():
+        named = {table.sheet for table in tables} - {None}
+        if named and ending(path) == ".xlsx" and (unread := sheets_of(path).keys() - named):
+            console.print(f"{path}: passed over the sheets {listed(unread)}.")
+
+
+def _first_rows(path: Path) -> list[list[str]]:
+    """None where the file cannot be read as a table."""
+    try:
+        return _read_first_rows(path, path.stat().st_ctime_ns)
+    except (PaveError, OSError):
+        return []
+
+
+@lru_cache(maxsize=1000)
+def _read_first_rows(path: Path, changed: int) -> list[list[str]]:
+    if ending(path) == ".xlsx":
+        return [
+            [str(cell or "") for cell in row]
+            for rows in sheets_of(path).values()
+            for row in rows[:FIRST_ROWS]
+        ]
+    if ending(path) == ".parquet":
+        names = parquet_names(path)
+        columns = Columns(
+            {f"#{n}": "bytes" for n in range(len(names))}, aliases={f"#{n}": [n] for n in range(len(names))}
+        )
+        cells = [
+            row.values()
+            for block, _ in islice(blocks_of(path, columns), 1)
+            for row in block[:FIRST_ROWS].to_pylist()
+        ]
+        return [names, *([(cell or b"").decode() for cell in row] for row in cells)]
+    if ending(path) not in (".csv", ".tsv", ".psv", ".tab", ".txt"):
+        return []
+    with open_bytes(path, "utf-8") as (stream, _):
+        # Times and the usual names are ASCII, in any encoding.
+        lines = stream.read(1 << 18).decode("ascii", "ignore").replace("\0", "").splitlines()[:FIRST_ROWS]
+    separator = max(SEPARATORS, key="".join(lines).count)
+    return [split_line(line, separator) for line in lines if line.strip()]
