@@ -23,7 +23,11 @@ MANIFEST = "pave/export.json"
 EXPORTED_STAYS = "pave/stays.parquet"
 EXPORTED_SAMPLES = "pave/samples.parquet"
 
-MIMIC_ITEMS = "mimic_items = true  # LAB//220045 and MIMIC's other item ids are the built-in variables\n"
+MIMIC_ITEMS = """\
+# LAB//220045 and MIMIC's other item ids are the built-in variables. As on MIMIC, the mortality tasks then see
+# the vital signs, unless [inputs.variables] lists others.
+mimic_items = true
+"""
 SETTINGS = """
 [source.codes]  # each stands for that code, and for all that go on from it with //
 # admission = ["ICU_ADMISSION"]
@@ -91,9 +95,10 @@ class Meds(MappedSource):
     def tasks(self) -> dict[str, Task]:
         if manifest := self.manifest():
             return {task: Task("recorded", timed) for task, timed in manifest["tasks"].items()}
+        vitals_only = self.has_mimic_items()
         return {
-            "mortality": Task("mortality"),
-            "hospital_mortality": Task("hospital_mortality", timed=False),
+            "mortality": Task("mortality", vitals_only=vitals_only),
+            "hospital_mortality": Task("hospital_mortality", timed=False, vitals_only=vitals_only),
             "sirs": Task("sirs"),
         } | {task: Task("recorded") for task in self.outcomes}
 

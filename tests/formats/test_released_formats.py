@@ -1,6 +1,7 @@
 """What each release stored still opens. An archive holds that release's own work on examples/tables."""
 
 import tarfile
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +9,9 @@ import polars as pl
 import pytest
 
 import pave_model
+from pipelines.errors import PaveError
 from pipelines.scoring.predict import predict
+from pipelines.scoring.validate import validate
 from pipelines.study import Study
 from tests.studies import pave
 
@@ -42,6 +45,23 @@ def test_a_saved_model_explains_its_cohort_and_scores_other_files(stored, tmp_pa
     assert pave_model.explain_patterns(study.model_folder(COHORT, "pave"), data, tmp_path).num_rows
     scores = predict(study, COHORT, "pave", study.source.path).table["score"]
     assert scores.is_between(0, 1).sum() == 96
+
+
+def test_its_training_patients_are_told_again(stored):
+    study = Study.open(stored / "study")
+    with pytest.raises(PaveError, match="holds 72 of the patients"):
+        validate(study, COHORT, "lr", study.source.path)
+
+
+def test_every_saved_model_refuses_data_in_which_it_knows_no_variable(stored):
+    study = Study.open(stored / "study")
+    data = pave_model.Dataset.read(study.cohort_folder(COHORT))
+    renamed = replace(data, variables=tuple(name.upper() for name in data.variables))
+    for name in study.settings.models:
+        ensemble = pave_model.load(study.model_folder(COHORT, name), "cpu")
+        for model in (ensemble, ensemble.rounds[0].model):
+            with pytest.raises(pave_model.ModelError, match="knows no variable"):
+                model.predict(renamed)
 
 
 def test_the_same_settings_and_files_give_the_same_cohort(stored):

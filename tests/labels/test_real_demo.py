@@ -9,6 +9,7 @@ from pipelines.database import connect
 from pipelines.labels.build import build_labels
 from pipelines.labels.settings import LabelSettings
 from tests.mimic_files import query, warehouse_from
+from tests.studies import pave
 
 
 @pytest.fixture(scope="module")
@@ -60,3 +61,17 @@ def test_every_row_is_kept_or_counted_as_dropped(warehouse, open_data):
         counts = quality.filter(pl.col("effect") != "changed", variable=variable)
         assert counts["rows"].sum() == read
         assert counts.filter(effect="kept")["rows"].item() == events.filter(variable=variable).height
+
+
+def test_a_landmark_keeps_those_who_die_later_on_the_ward(open_data, tmp_path):
+    (tmp_path / "pave.toml").write_text(
+        f'source = {{ kind = "mimic3", path = "{open_data / "mimic3-demo"}" }}'
+    )
+    assert pave("run", tmp_path, "--cohort", "mortality-at24h-within24h", "--until", "streams").code == 0
+    labels = pl.read_parquet(tmp_path / "labels/mortality.parquet")
+    stays = table(tmp_path / "warehouse.duckdb", "stays").join(labels, on="stay_id")
+    on_the_ward = stays.filter("died_in_hospital", ~pl.col("outcome"))
+    assert on_the_ward.filter(pl.col("outtime") - pl.col("intime") >= pl.duration(hours=24)).height == 14
+    samples = pl.read_parquet(tmp_path / "cohorts/mortality-at24h-within24h/samples.parquet")
+    # The other five are not their patient's first stay at risk.
+    assert samples.join(on_the_ward, on="stay_id")["label"].to_list() == [0] * 9

@@ -62,7 +62,9 @@ MORTALITY = {
     "before donating": (DONOR := stay(death=47), 47),
     "donating": (stay(entry=49, patient_of=DONOR, death=5, diagnosis="ORGAN DONOR"), NO_ROW),
     "dies in a later admission": (SURVIVED := stay(), CONTROL),
+    "filed under an overlapping admission": (MISFILED := stay(), 40),
 }
+stay(entry=30, patient_of=MISFILED, death=10, in_icu=False)
 stay(entry=5000, patient_of=SURVIVED, death=3, in_icu=False)
 
 HOSPITAL_MORTALITY = {
@@ -76,6 +78,7 @@ SIRS = {
     "one criterion": (fast(), CONTROL),
     "fever": (fast().chart(5, CELSIUS, 38.01), 5),
     "38 is no fever": (fast().chart(5, item.FAHRENHEIT, 100.4000015), CONTROL),
+    **{f"item {each}": (fast().chart(5, each, 39.2), 5) for each in (226329, 227632, 227634)},
     "cold": (fast().chart(5, CELSIUS, 34.9), 5),
     "35 is not cold": (fast().chart(5, CELSIUS, 35), CONTROL),
     "heart rate 90": (stay().chart(5, HEART_RATE, 90).chart(5, CELSIUS, 39), CONTROL),
@@ -152,7 +155,9 @@ SEPSIS2 = {
     "suspected earlier": (always_sirs().culture(-24 - SECOND).dose(-20).culture(5).dose(5), NO_ROW),
     "no prescriptions": (with_sirs(5, prescriptions=False), NO_ROW),
     "suspected after exit": (with_sirs(47).culture(48.5).dose(49), CONTROL),
+    "cultured under an overlapping admission": (TWICE := with_sirs(12).dose(11), 12),
 }
+stay(entry=8, hours=3, patient_of=TWICE).culture(2)
 
 CASES = {"mortality": MORTALITY, "hospital_mortality": HOSPITAL_MORTALITY, "sirs": SIRS, "sepsis2": SEPSIS2}
 

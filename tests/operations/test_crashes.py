@@ -14,6 +14,7 @@ from pipelines.study import Study
 from tests.operations.processes import PATIENCE, PAVE, started
 from tests.operations.results import assert_same_tables, not_fresh, recompress, states
 from tests.studies import outputs, pave
+from tests.ward import Ward
 
 pytestmark = pytest.mark.slow
 
@@ -151,3 +152,54 @@ def test_a_notebook_that_writes_is_named_and_its_log_is_never_replayed(study, bu
     assert pave("run", study, "--until", "labels").code == 0
     assert not (study / "warehouse.duckdb.wal").exists()
     assert_same_tables(study, built_study)
+
+
+@pytest.mark.parametrize("name", ["SIGTERM", "SIGHUP", "SIGKILL"])
+def test_a_signal_leaves_no_patient_data_behind(study, tmp_path, name):
+    def hidden():
+        return [
+            *outside.glob(".*"),
+            *study.glob(".s*"),
+            *(p for p in study.glob(".pave/staging/**/*") if p.is_file()),
+        ]
+
+    outside, model = tmp_path / "outside", ("--cohort", "mortality-4h", "--model", "pave")
+    commands = {
+        r"meds/metadata": ("export", study, *model[:2], "--output", outside / "meds"),
+        r"scoring-.*/\.spill": (
+            "predict",
+            study,
+            *model,
+            "--data",
+            study / "data",
+            "--output",
+            outside / "s.csv",
+        ),
+        r"staging/event_streams.*/\.cohort\.json": (
+            "run",
+            study,
+            "--cohort",
+            "mortality-5h",
+            "--until",
+            "streams",
+        ),
+    }
+    for pattern, command in commands.items():
+        result = run([sys.executable, "-m", "tests.operations.faults", name, "open", pattern, *command])
+        number = signal.Signals[name]
+        assert result.returncode == (-number if name == "SIGKILL" else 128 + number), result.stderr
+        assert "Traceback" not in result.stderr
+        # Nothing can tidy up after SIGKILL but the next command.
+        assert bool(hidden()) == (name == "SIGKILL")
+        assert pave(*command).code == 0
+        assert not hidden()
+
+
+def test_a_study_ends_without_its_charts_where_memory_cannot_be_reserved(tmp_path):
+    limit = 12 << 30
+    result = run(
+        [*PAVE, "run", Ward().study(tmp_path)],
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (limit, limit)),
+    )
+    assert (result.returncode, result.stderr.count("Charts could not be drawn")) == (0, 1), result.stderr
+    assert "This chart could not be drawn" in (tmp_path / "report.html").read_text()

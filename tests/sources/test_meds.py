@@ -10,13 +10,17 @@ import pytest
 from pipelines import meds_export
 from pipelines.errors import PaveError
 from pipelines.files import read_table
+from pipelines.labels.build import build_labels
+from pipelines.labels.settings import LabelSettings
 from pipelines.meds_export import export_meds
 from pipelines.study import Study
 from pipelines.synthetic.wearables import MIN_MHEALTH_SECONDS, write_mhealth
+from tests import warehouses
 from tests.conftest import ROOT
 from tests.mimic_files import query
 from tests.own_tables import warehouse_of
 from tests.studies import edit_settings, pave
+from tests.warehouses import labels_of
 
 COHORTS = {"sepsis-4h": "boolean_value", "sepsis-at12h": "boolean_value", "heart_rate-next4h": "float_value"}
 
@@ -171,3 +175,68 @@ def test_an_ordinary_data_set_gives_stays_outcomes_and_inputs(ordinary):
 def test_a_missing_code_names_its_setting(ordinary):
     with pytest.raises(PaveError, match=r"no code ICU_IN\. .*\[source.codes\] admission"):
         warehouse_of(ordinary, "meds", 'codes.admission = ["ICU_IN"]')
+
+
+def with_rows(folder, *rows, **columns):
+    table = pl.DataFrame(list(rows), ["subject_id", "time", "code", "numeric_value"], orient="row")
+    table.hstack(pl.DataFrame(columns)).write_parquet(folder / "data" / "more.parquet")
+    return folder
+
+
+def test_units_of_one_code_are_converted_or_kept_apart_and_text_can_be_a_number(ordinary):
+    doses = [(1, hour(2 + n), "DOSE", value) for n, value in enumerate((400.0, 0.3, 5.0, None))]
+    with_rows(ordinary, *doses, unit=["mcg", "mg", "mL", "mg"], text_value=[None, None, None, "<0.1"])
+    assert query(warehouse_of(ordinary, "meds"), "SELECT variable, value FROM events WHERE variable ^@ 'dose'") == [
+        ("dose", 0.4), ("dose", 0.3), ("dose [l]", 5), ("dose", 0.1),
+    ]  # fmt: skip
+
+
+def test_deaths_under_another_code_refuse_the_task_until_it_is_named(ordinary):
+    def deaths(settings=""):
+        return (
+            labels_of(warehouse_of(ordinary, "meds", settings), "hospital_mortality").table["outcome"].sum()
+        )
+
+    shard = ordinary / "data/train/1.parquet"
+    pl.read_parquet(shard).with_columns(pl.col("code").replace("MEDS_DEATH", "DECEASED")).write_parquet(shard)
+    with pytest.raises(PaveError, match=r"no code MEDS_DEATH.*\[source.codes\] death"):
+        deaths()
+    assert deaths('codes.death = ["DECEASED"]') == 1
+
+
+@pytest.mark.parametrize(
+    ("code", "cause"), [("DIAGNOSIS//ICD//10//R6521", "billing code"), ("LATE", "within an ICU stay")]
+)
+def test_a_task_whose_codes_give_no_onset_is_refused(ordinary, code, cause):
+    warehouse = warehouse_of(
+        with_rows(ordinary, (1, hour(39), "LATE", 1.0)), "meds", f'outcomes.shock = ["{code}"]'
+    )
+    with pytest.raises(PaveError, match=cause):
+        build_labels(warehouse, "shock", "recorded", LabelSettings())
+
+
+def test_the_usual_etl_of_mimic_gives_what_its_tables_give(open_data, tmp_path):
+    assert pave("init", tmp_path, "--source", "meds", "--data", open_data / "mimic4-demo-meds").code == 0
+    result = pave("run", tmp_path, "--until", "streams")
+    assert result.code == 0, result.err
+    from_meds, from_tables = (
+        tmp_path / "warehouse.duckdb",
+        warehouses.warehouse_of("mimic4", open_data / "mimic4-demo", tmp_path),
+    )
+    for task in ("mortality", "hospital_mortality", "sirs"):
+        found, expected = (
+            labels_of(each, task).table.select("outcome", "onset").sort(pl.all())
+            for each in (from_meds, from_tables)
+        )
+        assert found.equals(expected)
+    for same in (
+        "SELECT time, value FROM events WHERE variable IN ('heart_rate', 'temperature', 'paco2') ORDER BY ALL",
+        "SELECT time, status FROM code_status ORDER BY ALL",
+    ):
+        assert query(from_meds, same) == query(from_tables, same)
+    assert not query(
+        from_meds, "FROM events WHERE regexp_matches(variable, '^(diagnosis|drg|hcpcs|procedure//icd)')"
+    )
+    assert not query(
+        from_meds, "FROM events WHERE regexp_matches(variable, '^(wbc|lab//5)') AND available_time = time"
+    )

@@ -120,3 +120,42 @@ def test_the_real_demo(open_data, tmp_path):
     stays, admissions = (pl.read_csv(demo / f"{name}.csv.gz") for name in ("icu/icustays", "hosp/admissions"))
     died = stays.join(admissions, on="hadm_id").filter(hospital_expire_flag=1)["stay_id"].cast(pl.String)
     assert set(labels["hospital_mortality"].filter("outcome")["stay_id"]) == set(died)
+
+
+@pytest.mark.parametrize(
+    ("test", "organism", "comment", "stop", "is_suspected"),
+    [
+        ("URINE CULTURE", "", "", "2150-03-12", True),
+        ("URINE CULTURE", "E. COLI", "Sensitivity test cancelled.", "", True),
+        ("Legionella Urinary Antigen ", "", "", "", False),
+        ("C. difficile PCR", "", "", "", False),
+        ("LYME IgG", "", "", "", False),
+        ("URINE CULTURE", "CANCELLED", "", "", False),
+        ("URINE CULTURE", "", "Test cancelled by laboratory.", "", False),
+        ("URINE CULTURE", "", "", "2150-03-10 09:29", False),
+    ],
+)
+def test_only_a_real_culture_and_a_real_order_are_a_suspicion(
+    tmp_path, test, organism, comment, stop, is_suspected
+):
+    data = write(tmp_path / "data", flat=True)
+    (data / "inputevents.csv").write_text("hadm_id,starttime,itemid,statusdescription\n")
+    (data / "prescriptions.csv").write_text(
+        f"hadm_id,starttime,stoptime,drug,route\n10,{at(9, 30)},{stop},Cefepime,IV\n"
+    )
+    (data / "microbiologyevents.csv").write_text(
+        "subject_id,hadm_id,chartdate,charttime,spec_type_desc,test_name,org_name,comments\n"
+        f"1,10,2150-03-10,{at(9)},URINE,{test},{organism},{comment}\n"
+    )
+    assert labels_of(warehouse_of("mimic4", data, tmp_path), "sepsis2").table["outcome"].to_list() == [
+        is_suspected
+    ]
+
+
+def test_sepsis_is_refused_without_any_culture(tmp_path):
+    data = write(tmp_path / "data", flat=True)
+    (data / "microbiologyevents.csv").write_text(TABLES["microbiologyevents"].splitlines()[0])
+    with pytest.raises(
+        PaveError, match=r"sepsis2 cannot be labelled: microbiologyevents\.csv holds no cultures"
+    ):
+        labels_of(warehouse_of("mimic4", data, tmp_path), "sepsis2")

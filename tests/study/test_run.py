@@ -13,6 +13,7 @@ from pipelines.orchestration.definitions import build_definitions
 from pipelines.orchestration.instance import open_instance
 from pipelines.study import Study
 from tests.studies import edit_settings, outputs, pave
+from tests.ward import Ward
 
 
 def test_a_run_writes_the_promised_files(built_study):
@@ -138,6 +139,8 @@ def test_a_failed_check_reaches_dagster_and_publishes_nothing(study, monkeypatch
         ("[source]", "[source", "line 4"),
         ("[matching]", "[model.grue]\n[matching]", "Did you mean 'gru'"),
         ("[matching]", "[model.gru]\nfolds = 4\n[matching]", "Unknown setting 'folds'"),
+        ("[matching]", "[model.lightgbm]\nlearning_rate = 0.1\n[matching]", "does not read learning_rate"),
+        ("[matching]", "[model.pave]\nbins = 4\n[matching]", "pave does not read bins"),
     ],
 )
 def test_a_bad_setting_names_the_file_and_the_cause(built_study, tmp_path, old, new, message):
@@ -165,6 +168,7 @@ def test_one_model_can_have_settings_of_its_own(study):
     edit_settings(study, "[matching]", "[model.gru]\nwidth = 8\n[matching]")
     settings = Study.open(study).settings
     assert [(t.width, t.epochs) for t in map(settings.training_of, ("gru", "pave"))] == [(8, 2), (16, 2)]
+    assert settings.training_of("pave_plus").width is None
 
 
 def test_init_refuses_a_folder_without_the_tables(tmp_path):
@@ -186,3 +190,19 @@ def test_row_order_changes_no_cohort(study, built_study):
     assert "Built warehouse" in pave("run", study, "--until", "streams").err
     for path in built_study.glob("cohorts/*/*.parquet"):
         assert read_table(study / path.relative_to(built_study)).equals(read_table(path))
+
+
+def test_a_source_that_changes_during_a_run_is_no_success(tmp_path, monkeypatch):
+    from pipelines.steps import labels
+
+    study, build = Ward(6).study(tmp_path), labels.build
+    monkeypatch.setattr(labels, "build", lambda *work: Ward(7).write(study / "files") and build(*work))
+    result = pave("run", study, "--until", "streams")
+    assert (result.code, "The source changed during the run" in result.err) == (1, True)
+
+
+@pytest.mark.parametrize("name", ["warehouse.duckdb", "labels/mortality.parquet"])
+def test_a_command_names_the_output_that_it_lacks(study, tmp_path, name):
+    (study / name).unlink()
+    result = pave("export", study, "--cohort", "mortality-4h", "--output", tmp_path / "export")
+    assert (result.code, f"{name} was deleted" in result.err) == (1, True)
