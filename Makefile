@@ -21,7 +21,8 @@ screenshot: .venv/installed
 	$(BIN)/python -m tests.operations.browser docs/images/lineage.png
 
 .venv/installed: pyproject.toml constraints.txt
-	$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or newer is needed: set PYTHON")'
+	$(PYTHON) -c 'import sys; (3, 11) <= sys.version_info < (3, 15) or sys.exit("Python 3.11 to 3.14 is needed: set PYTHON")'
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet -c constraints.txt -e '.[dev,workers]'
+	$(if $(TORCH_INDEX),$(BIN)/pip install -c constraints.txt --no-deps --index-url '$(TORCH_INDEX)' torch)
+	$(BIN)/pip install -c constraints.txt -e '.[dev,workers]'
 	touch $@

@@ -12,7 +12,10 @@ BILLING = re.compile(
     r"(?<![a-z])(icd[-_ ]?(9|10|11)(?!\d)|(icd|cpt4?)[-_:/ ]+[a-z]?\d|icd//|cpt//|(ms|apr)?drg(?![a-z])|hcpcs)",
     re.I,
 )
-BLOOD_PRESSURE = re.compile(r"(?<![a-z])((ni?|[ai])?bp|rr|art|blood[-_ ]?pressure|blutdruck)(?![a-z])", re.I)
+BLOOD_PRESSURE = re.compile(r"(?<![a-z])((ni?|[ai])?bp|art|blood[-_ ]?pressure|blutdruck)(?![a-z])", re.I)
+OTHER_PRESSURE = re.compile(r"pulm|(?<![a-z])pa(?![a-z])|venous|target|goal|alarm|limit", re.I)
+# The shape of an ICD code, which could as well be an entry in a list of problems.
+DIAGNOSIS_SHAPE = r"[A-Z]?[0-9]{2}[0-9A-Z.]{0,6}"
 
 
 class Namer:
@@ -30,7 +33,7 @@ class Namer:
 
     def is_blood_pressure(self, written: str) -> bool:
         variable = self.variable(written)
-        return bool(BLOOD_PRESSURE.search(variable))
+        return bool(BLOOD_PRESSURE.search(variable)) and not OTHER_PRESSURE.search(variable)
 
     def variable(self, written: str) -> str:
         """Empty for one that is left out. Names keep their signs: 'Lymph %' and 'Lymph #' are two variables."""

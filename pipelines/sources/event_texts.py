@@ -4,6 +4,7 @@ import polars as pl
 from duckdb import DuckDBPyConnection
 
 from pipelines.database import run_sql
+from pipelines.errors import PaveError, toml
 from pipelines.sources.cells import LAB_FLAGS
 from pipelines.sources.event_names import Namer
 from pipelines.sources.numerals import split_numeral
@@ -13,14 +14,22 @@ PRESSURES = (
     rf"(?i)^(?<systolic_bp>{_PART})\s*/\s*(?<diastolic_bp>{_PART})"
     rf"\s*(?:[(/]\s*(?<mean_bp>{_PART})\s*\)?)?\s*(?<unit>mm ?hg|kpa)?$"
 )
+BOOKKEEPERS_MINUS = r"^(\(\d[\d.,]*\)|\d[\d.,]*-)$"
 
 
-def split_texts(connection: DuckDBPyConnection, namer: Namer) -> dict[str, tuple[str, str]]:
+def split_texts(connection: DuckDBPyConnection, namer: Namer, origin: str) -> dict[str, tuple[str, str]]:
     """Create the view `split_events`. Returns, for each part's name, the name that it came from and its variable."""
     texts = connection.sql("""
         SELECT DISTINCT variable AS written, value.text, value.number IS NOT NULL AS has_number
         FROM long_events WHERE value.text IS NOT NULL
     """).pl()
+    for name, text, _ in texts.filter(pl.col("text").str.contains(BOOKKEEPERS_MINUS)).sort(pl.all()).rows():
+        # No built-in variable can be negative. For the others, dropping these would keep one side of zero.
+        if (variable := namer.variable(name)) and variable not in namer.known.values():
+            raise PaveError(
+                f"{origin}: {name} has the value {text!r}, which may or may not be negative. Save negative numbers "
+                f'with a minus in front, or leave the name out under [source.variables]: {toml(name)} = "".'
+            )
     readings = texts.filter("has_number")
     bound, _, rest = split_numeral(readings["text"])
     readings = readings.select(

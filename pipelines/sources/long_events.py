@@ -3,6 +3,7 @@
 Reads the view `long_events`, in the form that `placed_events` of sql/tables/clocks.sql gives.
 """
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Collection
 from difflib import get_close_matches
@@ -17,7 +18,7 @@ from pipelines.errors import PaveError, listed, toml
 from pipelines.progress import console
 from pipelines.resources import sql_text
 from pipelines.sources.event_dates import decide_dates
-from pipelines.sources.event_names import BILLING, Namer
+from pipelines.sources.event_names import BILLING, DIAGNOSIS_SHAPE, Namer
 from pipelines.sources.event_texts import split_texts
 from pipelines.sources.event_variables import Seen, Spelled, Variable, resolve
 from pipelines.sources.mapped import MappedSource
@@ -45,7 +46,7 @@ def load_events(
     if not count and not elsewhere:
         raise PaveError(f"The files in {source.path} hold no events.")
     groups, known = (
-        _by_variable(connection, source, concepts),
+        _by_variable(connection, source, concepts, origin),
         {concept.variable: concept for concept in concepts},
     )
     _require_matches(source, groups, origin, elsewhere)
@@ -81,10 +82,10 @@ def load_events(
 
 
 def _by_variable(
-    connection: DuckDBPyConnection, source: MappedSource, concepts: list[Concept]
+    connection: DuckDBPyConnection, source: MappedSource, concepts: list[Concept], origin: str
 ) -> dict[str, list[Spelled]]:
     namer, units = Namer(source, concepts), {name.casefold(): unit for name, unit in source.units.items()}
-    parts, groups = split_texts(connection, namer), defaultdict(list)
+    parts, groups = split_texts(connection, namer, origin), defaultdict(list)
     for seen in (Seen(*row) for row in connection.sql(sql_text("tables/seen.sql")).fetchall()):
         name, variable = parts.get(seen.written) or (seen.written, namer.variable(seen.written))
         groups[variable].append(Spelled.of(seen, name, units.get(name.casefold(), units.get(variable))))
@@ -148,6 +149,7 @@ def _spellings(source: MappedSource, variables: list[Variable]) -> pl.DataFrame:
 
 def _mention_losses(variables: list[Variable], origin: str) -> None:
     wordy, billed = [], 0
+    diagnoses: list[str] = []
     for variable in variables:
         seen = [each.seen for each, _ in variable.rows]
         billed += sum(
@@ -157,6 +159,15 @@ def _mention_losses(variables: list[Variable], origin: str) -> None:
         )
         if 2 * sum(s.words for s in seen) > sum(s.rows for s in seen):
             wordy.append(seen[0].written)
+        unsure = (s.written for s in seen if s.is_billing is None and not s.available_times and not s.numbers)
+        diagnoses += (
+            name for name in unsure if re.fullmatch(rf"(?i:dx|diag[a-z]*)\W*{DIAGNOSIS_SHAPE}", name)
+        )
+    if diagnoses:
+        console.print(
+            f"{origin}: {listed(diagnoses, 3)} count as known at their time. If they were coded after discharge, "
+            "give their available_time, or set billing = true for their file."
+        )
     if wordy:
         console.print(
             f"{origin}: left out the text values of {listed(wordy, 5)}. To keep a category, make it part of the "

@@ -8,7 +8,7 @@ from duckdb import DuckDBPyConnection
 from pipelines.concepts import Concept
 from pipelines.errors import PaveError, listed
 from pipelines.progress import console
-from pipelines.sources.event_names import Namer, split_unit
+from pipelines.sources.event_names import DIAGNOSIS_SHAPE, Namer, split_unit
 from pipelines.sources.staging import Staged
 from pipelines.sources.tables import Events, Tables
 from pipelines.sources.tables_layout import Layout
@@ -34,17 +34,27 @@ def stage_events(
             )
         staged.refuse(connection, layout.clock_faults())
         check_stay_ids(connection, staged)
-        names = f"{layout.path.name} {layout.has.get('variable', '')}"
-        billing = (bool(re.search(BILLING_TABLE, names)) or None) if table.billing is None else table.billing
         rows = f"melted_{name}" if layout.is_wide else staged.table
         values.append(
-            f"FROM placed_events('{rows}', {table.delay_hours}, {'NULL' if billing is None else billing})"
+            f"SELECT *, {_is_billing(table, layout)} AS is_billing FROM placed_events('{rows}', {table.delay_hours})"
         )
-        times.append(f"FROM placed_events('{staged.table}', 0, NULL)")
+        times.append(f"FROM placed_events('{staged.table}', 0)")
     connection.execute(f"""
         CREATE TEMP VIEW long_events AS {" UNION ALL ".join(values)};
         CREATE TEMP VIEW row_times AS SELECT patient_key, time FROM ({" UNION ALL ".join(times)})
     """)
+
+
+def _is_billing(table: Events, layout: Layout) -> str:
+    """As SQL. Null leaves it to each row's name."""
+    if table.billing is not None:
+        return str(table.billing)
+    names = f"{layout.path.name} {layout.has.get('variable', '')}"
+    if re.search(BILLING_TABLE, names):
+        return "true"
+    if re.search("(?i)diagnos|procedure", names):
+        return f"nullif(regexp_full_match(variable, '{DIAGNOSIS_SHAPE}'), false)"
+    return "NULL::BOOLEAN"
 
 
 def _stage_wide(
@@ -53,7 +63,7 @@ def _stage_wide(
     variables, namer = wide_variables(source, layout), Namer(source, concepts)
     # A long table under names that are not known would pass for a wide one with a variable called 'Result'.
     is_sure = getattr(layout.table, "wide", None) or any(
-        namer.is_known(split_unit(each)[0]) for each in variables
+        namer.is_mapped(each) or namer.is_known(split_unit(each)[0]) for each in variables
     )
     if not variables or (not is_sure and len(variables) < FEWEST_UNKNOWN_VARIABLES):
         raise PaveError(
@@ -67,12 +77,13 @@ def _stage_wide(
     kept = "stay_id, time, available_time, variable, value, unit"
     connection.execute(f"CREATE TEMP TABLE melted_{name} AS SELECT {kept} FROM {staged.table} LIMIT 0")
     for ours, column in readings.items():
+        short, stated = split_unit(column)
         unit = f"unit_{ours}" if variables[column] else "NULL"
         # An empty cell is no event here, as it is in a long table.
         connection.execute(
             f"""INSERT INTO melted_{name} SELECT stay_id, time, available_time, ?, {ours}, coalesce({unit}, ?)
             FROM {staged.table} WHERE {ours}.number IS NOT NULL OR {ours}.text IS NOT NULL""",
-            (column, None) if namer.is_mapped(column) else split_unit(column),
+            [column if namer.is_mapped(column) else short, stated],
         )
     return staged
 

@@ -11,6 +11,7 @@ from duckdb import DuckDBPyConnection
 from pipelines.errors import PaveError, listed
 from pipelines.sources.cells import NULL_VALUES, Kind
 from pipelines.sources.columns import Columns
+from pipelines.sources.files import ending
 from pipelines.sources.staging import Staged, blocks_of, header_of, stage_table
 from pipelines.sources.tables import Events, Stays, Table, Tables
 from pipelines.sources.text_layout import Header, MissingColumnError, plain_name
@@ -129,6 +130,8 @@ def _layout(source: Tables, table: Table, required: Collection[str], spare: Coll
     columns = Columns(kinds, optional=table.usual.keys() - needed, aliases=aliases)
     with table.spelling().in_force():
         headers = {path: _header(table, path, columns) for path in table.locate(source.path)}
+    if table.sheet and ".xlsx" not in map(ending, headers):
+        raise PaveError(f"{table.heading} names a sheet, but {next(iter(headers))} is no Excel workbook.")
     (first, header), *others = headers.items()
     for path, other in others:
         if differing := header.written.keys() ^ other.written.keys():

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from duckdb import DuckDBPyConnection
 
-from pipelines.errors import PaveError, listed, toml, unknown
+from pipelines.errors import PaveError, listed, toml
 from pipelines.progress import console
 from pipelines.sources.recorded import record_outcomes
 from pipelines.sources.staging import Staged
@@ -87,7 +87,10 @@ def _keep_rows_of(connection: DuckDBPyConnection, source: Tables, name: str, sta
     texts_of = {other: _texts_of(other, task, found) for other, task in source.recorded_tasks().items()}
     own, path = texts_of[name], staged.paths[0]
     if not own:
-        raise PaveError(f"{path} has no rows for {name}. {unknown('task', name, set(map(task_name, found)))}")
+        raise PaveError(
+            f"{path} has no rows for {name}, only for {listed(found)}. Under {TASKS_HEADING}, say which is meant, "
+            f"as in {name} = {{ named = {toml(found[0])} }}."
+        )
     if len(set(map(plain_name, own))) > 1:
         raise PaveError(
             f"{path}: {name} could stand for any of {listed(own)}. Under {TASKS_HEADING}, give each a task of "

@@ -89,6 +89,10 @@ def load_stays(connection: DuckDBPyConnection, source: Tables, layout: Layout) -
         faults["age.number IS NULL AND birth_date IS NOT NULL"] = (
             "a birth date gives no age without a date of entry"
         )
+    if dated := connection.sql("SELECT count(*) FROM raw_stays WHERE intime.is_dated").fetchall()[0][0]:
+        console.print(
+            f"{path}: {dated:,} stays have only a date of entry. Their hours count from the start of that day."
+        )
     run_sql(connection, "tables/clocks.sql", has_calendar=has_calendar)
     staged.refuse(connection, faults | layout.clock_faults())
     run_sql(

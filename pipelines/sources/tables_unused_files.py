@@ -2,7 +2,7 @@
 
 import re
 from functools import lru_cache
-from itertools import islice
+from itertools import islice, zip_longest
 from pathlib import Path
 
 import polars as pl
@@ -25,30 +25,40 @@ PART = "it looks like another part of {}"
 
 def doubt_about(path: Path, source: Tables) -> str | None:
     """Why the file could change the result."""
-    rows, read = _first_rows(path), source.tables_by_file()
-    headers = [set(map(plain_name, row)) for row in rows[:MAX_TITLE_LINES]]
+    rows = _first_rows(path)
+    headers = _possible_headers(rows)
     if any(header >= OUR_SCORES for header in headers):
         return None
-    is_keyed = False
-    for other, (table, *_) in read.items():
-        ids = set(map(plain_name, (*STAY_ID, table.columns.get("stay_id") or STAY_ID[0])))
-        is_keyed |= any(header & ids for header in headers)
-        theirs = [set(map(plain_name, row)) for row in _first_rows(other)[:MAX_TITLE_LINES]]
-        has_its_header = any(header & ids and header in theirs for header in headers)
-        if has_its_header or (not rows and re.match(rf"{re.escape(stem(other))}(\b|_)", stem(path))):
+    first_files = {
+        id(table): (other, table)
+        for other, tables in reversed(source.tables_by_file().items())
+        for table in tables
+    }
+    ids = set(
+        map(plain_name, (*STAY_ID, *(table.columns.get("stay_id", "") for _, table in first_files.values())))
+    ) - {""}
+    keyed = [header for header in headers if header & ids]
+    for other, _ in first_files.values():
+        has_its_name = re.match(rf"{re.escape(stem(other))}(\b|_)", stem(path))
+        if any(header in keyed for header in _possible_headers(_first_rows(other))) or (
+            has_its_name and not rows
+        ):
             return PART.format(other.name)
-    columns = [
-        [row[place] for row in rows if row[place:] and row[place]]
-        for place in range(max(map(len, rows), default=0))
-    ]
-    if len(columns) > 1 and any(mostly(pl.Series(cells, dtype=pl.String), TIMES) for cells in columns):
+    columns = [pl.Series([cell for cell in cells if cell], dtype=pl.String) for cells in zip_longest(*rows)]
+    # Prose has a date here and there.
+    columns = [cells for cells in columns if ending(path) != ".txt" or 2 * len(cells) > max(len(rows), 4)]
+    names = set().union(*keyed)
+    if any(mostly(cells, TIMES) for cells in columns if len(columns) > 1) or any(
+        hints(name, "time") for name in names
+    ):
         return "it holds times"
-    names = [
-        name for header in headers if is_keyed and header & set(map(plain_name, STAY_ID)) for name in header
-    ]
     if any(hints(name, what) for name in names for what in ("subject_id", "outcome", "died_in_hospital")):
         return "it could hold the patient's id or an outcome"
     return None
+
+
+def _possible_headers(rows: list[list[str]]) -> list[set[str]]:
+    return [set(map(plain_name, row)) for row in rows[:MAX_TITLE_LINES]]
 
 
 def question(path: Path, doubt: str, source: Tables) -> str:
@@ -70,13 +80,15 @@ def require_file_decisions(source: Tables) -> None:
             f"Not read in {source.path}: {listed((path.relative_to(source.path) for path in undecided), 30)}."
         )
     for path, tables in source.tables_by_file().items():
+        if source.with_outcomes and tables == [source.outcomes]:
+            console.print(f"Not read: {path}, since [source.outcomes.tasks] names no task of it.")
         named = {table.sheet for table in tables} - {None}
         if named and ending(path) == ".xlsx" and (unread := sheets_of(path).keys() - named):
             console.print(f"{path}: passed over the sheets {listed(unread)}.")
 
 
 def _first_rows(path: Path) -> list[list[str]]:
-    """None where the file cannot be read as a table."""
+    """Empty where the file cannot be read as a table."""
     try:
         return _read_first_rows(path, path.stat().st_ctime_ns)
     except (PaveError, OSError):

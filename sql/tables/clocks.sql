@@ -7,8 +7,8 @@ SELECT
     coalesce(intime.utc_offset, 0) AS clock
 FROM raw_stays;
 
--- A staged table of events in the form of `long_events`.
-CREATE TEMP MACRO placed_events(staged, delay_hours, billing) AS TABLE
+-- A staged table of events in the form of `long_events`, but for `is_billing`.
+CREATE TEMP MACRO placed_events(staged, delay_hours) AS TABLE
 SELECT
     patient_key,
     time_of(listed.time, origin, clock) AS time,
@@ -18,7 +18,6 @@ SELECT
     day_end_of(listed.available_time, origin, clock) AS available_day_end,
     listed.available_time.is_dated AS available_is_dated,
     round(delay_hours::DOUBLE * 3600e6)::BIGINT AS delay,
-    billing::BOOLEAN AS is_billing,
     variable,
     unit,
     value

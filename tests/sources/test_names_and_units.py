@@ -102,6 +102,9 @@ def test_an_unstated_unit_among_several_is_ambiguous(tmp_path):
 def test_a_number_in_text_follows_the_rules_of_a_cell(tmp_path):
     rows = [("x", text, None) for text in ("<0,5", "> 1.350,5", "1,350 mg", "≥ 1e3", "3/10")]
     assert [value for _, value in values(tmp_path, *rows)] == [0.5, 1350.5, 1.35, 1000]
+    for text in ("(2.5)", "2.5-"):
+        with pytest.raises(PaveError, match="may or may not be negative"):
+            values(tmp_path, ("x", text, None))
     with pytest.raises(PaveError, match=r"'<1,350'.*decimal_mark"):
         values(tmp_path, ("x", "<1,350", None))
 
@@ -123,10 +126,18 @@ def test_billing_codes_are_counted_and_no_inputs(tmp_path, kind):
     assert query(warehouse, "SELECT sum(rows) FROM quality WHERE rule = 'billing code'") == [(4,)]
 
 
-def test_a_billing_code_counts_from_when_the_file_says_it_was_known(tmp_path):
+def test_only_systemic_pressures_are_split(tmp_path):
+    rows = [(name, "35/15", None) for name in ("RR", "PA BP", "BP goal")] + [("Tension", "110/70 (83)", None)]
+    assert values(tmp_path, *rows, settings='variables.Tension = "blood_pressure"') == [
+        ("diastolic_bp", 70), ("mean_bp", 83), ("systolic_bp", 110),
+    ]  # fmt: skip
+
+
+@pytest.mark.parametrize("name", ["icd.csv", "diagnoses.csv"])
+def test_a_billing_code_counts_from_when_the_file_says_it_was_known(tmp_path, name):
     ward = Ward(1).add(0, at(0, 9), "ICD-10 I10", available_time=at(0, 12))
-    (tmp_path / "diagnoses_icd.csv").write_text(f"stay_id,time,code\ns0,{at(0, 9)},A419\n")
-    settings = 'events = [{}, { file = "diagnoses_icd.csv", columns.value = "" }]'
+    (tmp_path / name).write_text(f"stay_id,time,code\ns0,{at(0, 9)},A419\n")
+    settings = f'events = [{{}}, {{ file = "{name}", columns.value = "" }}]'
     assert query(
         ward.warehouse(tmp_path, settings), "SELECT available_time FROM events WHERE value ISNULL"
     ) == [(at(0, 12),)]

@@ -155,7 +155,7 @@ def in_ten_stays(variable, value):
         ({"events": EVENTS.replace(":00,", ":00+01:00,")}, "events.csv.*stays.csv.*time_zone"),
         ({"outcomes": "stay_id,outcome,onset\n7,1,\n7,0,\n"}, "data rows 1 and 2 .* different outcomes"),
         ({"outcomes": "stay_id,outcome,onset\n7,2,\n"}, "data row 1: its outcome is not 1 or 0"),
-        ({"outcomes": OUTCOMES.replace("Sepsis", "Sepsis 3")}, "no rows for sepsis.*sepsis_3"),
+        ({"outcomes": OUTCOMES.replace("Sepsis", "Sepsis 3")}, 'no rows for sepsis.*named = "Sepsis 3"'),
         ({"outcomes": OUTCOMES.replace("007", "A")}, "none of its stay ids is among the stays"),
     ],
 )
