@@ -10,7 +10,6 @@ import numpy as np
 from pave_model.data import Dataset
 from pave_model.errors import ModelError
 from pave_model.findings import range_names
-from pave_model.outcome import Outcome
 
 
 class Model(ABC):
@@ -39,14 +38,12 @@ class Model(ABC):
     def outputs(self, data: Dataset) -> np.ndarray:
         """What explanations add up to: a logit, a logit for each class, or the forecast in its own unit."""
 
-    def scores(self, data: Dataset) -> np.ndarray:
-        """In the order of `data`: a probability or, where overridden, [samples, classes] of them or a forecast."""
-        return Outcome().scores(self.outputs(data))
-
+    @abstractmethod
     def predict(self, data: Dataset) -> np.ndarray:
-        """The `scores`, unless they would rest on age and gender alone because no variable is known."""
-        require_known_variable([self], data)
-        return self.scores(data)
+        """In the order of `data`: a probability, [samples, classes] of them, or the forecast.
+
+        It starts with `require_known_variable`.
+        """
 
     @abstractmethod
     def save(self, folder: Path) -> None:
@@ -58,8 +55,11 @@ class Model(ABC):
 
 
 def require_known_variable(models: Iterable[Model], data: Dataset) -> None:
-    """Asks about `data.variables`, so that a part of a cohort is judged as the whole is."""
-    if len(data) and data.variables and not any(len(model.known(data.vocabulary()).time) for model in models):
+    """Refuse scores that would rest on age and gender alone, since all the events are of unknown kinds.
+
+    It asks about `data.variables`, so that a part of a cohort is judged as the whole is.
+    """
+    if len(data.time) and not any(len(model.known(data.vocabulary()).time) for model in models):
         names = ", ".join(data.variables[:10]) + ", ..." * (len(data.variables) > 10)
         raise ModelError(
             f"The model knows no variable of these data ({names}). Use the names that it was trained on."

@@ -19,7 +19,7 @@ from pave_model.data import Dataset
 from pave_model.devices import on_cores, one_thread, working_device
 from pave_model.encoding import Encoding
 from pave_model.files import saved_model, write_document
-from pave_model.interface import Model
+from pave_model.interface import Model, require_known_variable
 from pave_model.outcome import Outcome
 from pave_model.training import History, train_network
 
@@ -123,7 +123,8 @@ class NetworkModel(Model, Generic[N, E]):
         on_cores(score, inputs.passes(), self.device)
         return self.outcome.outputs(learned)
 
-    def scores(self, data: Dataset) -> np.ndarray:
+    def predict(self, data: Dataset) -> np.ndarray:
+        require_known_variable([self], data)
         return self.outcome.scores(self.outputs(data))
 
     def save(self, folder: Path) -> None:

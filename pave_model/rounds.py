@@ -34,7 +34,8 @@ class Ensemble:
         return self.scores(data)
 
     def scores(self, data: Dataset) -> np.ndarray:
-        return np.mean([each.model.scores(data) for each in self.rounds], axis=0)
+        """The same, for a caller that deals with samples in which nothing is known."""
+        return np.mean([each.model.predict(each.model.known(data)) for each in self.rounds], axis=0)
 
 
 def saved_rounds(folder: Path) -> dict[int, Path]:

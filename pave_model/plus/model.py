@@ -12,7 +12,7 @@ from safetensors.numpy import load_file, save
 from pave_model.data import Dataset
 from pave_model.files import saved_model, write_document
 from pave_model.findings import Edges, fit_edges
-from pave_model.interface import Contributions, PatternModel
+from pave_model.interface import Contributions, PatternModel, require_known_variable
 from pave_model.outcome import Outcome
 from pave_model.plus.curves import Components, Curves
 from pave_model.plus.effects import Effects
@@ -71,6 +71,10 @@ class PavePlus(PatternModel):
             for _, part in self._parts(data)
         ]
         return self.baseline + self.demographic_effects(data) + np.concatenate(events)
+
+    def predict(self, data: Dataset) -> np.ndarray:
+        require_known_variable([self], data)
+        return Outcome().scores(self.outputs(data))
 
     def masked_outputs(self, data: Dataset, rows: np.ndarray, masks: np.ndarray) -> np.ndarray:
         """A component depends on one variable, so it has one of two values under any mask."""

@@ -12,7 +12,7 @@ from safetensors.numpy import load_file, save
 from pave_model.data import Dataset
 from pave_model.encoding import Encoding, StandardEncoding
 from pave_model.files import saved_model, write_document
-from pave_model.interface import ImportanceModel, Model
+from pave_model.interface import ImportanceModel, Model, require_known_variable
 from pave_model.metrics import MAIN_METRICS, METRICS
 from pave_model.outcome import Outcome
 from pave_model.tabular.summaries import EXTREMES, summary_parts, summary_table, variable_shares
@@ -77,7 +77,8 @@ class TabularModel(Model):
         parts = summary_parts(data, self.encoding, self.SUMMARIES, self.MISSING)
         return self.outcome.outputs(np.concatenate([self.score(part) for part in parts], dtype=float))
 
-    def scores(self, data: Dataset) -> np.ndarray:
+    def predict(self, data: Dataset) -> np.ndarray:
+        require_known_variable([self], data)
         return self.outcome.scores(self.outputs(data))
 
     def save(self, folder: Path) -> None:

@@ -79,7 +79,7 @@ def predict(
         ),
         pl.when(pl.col("stay_id").is_in(trained_on.implode())).then(pl.lit(TRAINED_ON)),
         pl.col("exclusion") + ", unlike every training patient",
-        pl.col("far_off") + " is far outside the values in training, so check its unit",
+        pl.col("far_off") + " is far outside its values in training",
     ]
     table = pl.concat(parts).select(
         "stay_id",

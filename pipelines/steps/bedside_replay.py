@@ -4,7 +4,7 @@ import polars as pl
 
 from pave_model.crossval import split_folds
 from pave_model.files import read_document
-from pave_model.rounds import load_rounds
+from pave_model.rounds import Ensemble, load_rounds
 from pipelines.cohorts.attrition import Attrition
 from pipelines.cohorts.datasets import datasets_of
 from pipelines.cohorts.flags import apply_code_status
@@ -49,7 +49,7 @@ def build(work: Work, cohort: str) -> Built:
                 rows = rows.select("stay_id", "weight", "outcome", "onset", "prediction_time", "has_events")
                 for name, rounds in models.items():
                     score = pl.when("has_events").then(
-                        pl.Series(rounds[run].model.scores(inputs), dtype=pl.Float64)
+                        pl.Series(Ensemble([rounds[run]]).scores(inputs), dtype=pl.Float64)
                     )
                     scored.append(rows.with_columns(model=pl.lit(name), score=score))
     replayed = hours.unique("stay_id")
