@@ -39,17 +39,23 @@ def add_sepsis_flags(
     connection: DuckDBPyConnection, samples: pl.DataFrame, labels: pl.DataFrame, settings: LabelSettings
 ) -> pl.DataFrame:
     """The labels may look ahead, to a late result or a later antibiotic. These flags may not."""
+    register_windows(connection, samples, observed_hours=0)
+    pending = connection.sql(
+        sql_text("cohorts/pending_results.sql"), params={"variables": SIRS_VARIABLES}
+    ).pl()
+    known = samples.join(labels.select("stay_id", "suspicion_known", "first_sirs"), on="stay_id", how="left")
+    now, first_sirs = pl.col("prediction_time"), pl.col("first_sirs")
+    # Up to the first result that is still pending, the labels saw just what the ward did.
+    known = known.join(pending, on="sample_id", how="left").with_columns(
+        infection_suspected=(pl.col("suspicion_known") <= now).fill_null(False),
+        sirs_met=(first_sirs <= now).fill_null(False)
+        & (first_sirs < pl.col("pending_since")).fill_null(True),
+    )
+    unsettled = known.filter(~pl.col("sirs_met"), pl.col("pending_since").is_not_null())
     with connection.cursor() as apart:
         apart.execute("USE warehouse")
-        hold_streams(apart, samples, WHOLE_STAY_HOURS, SIRS_VARIABLES)
-        apart.register("samples", samples.with_columns(since="intime").to_arrow())
+        hold_streams(apart, unsettled, WHOLE_STAY_HOURS, SIRS_VARIABLES)
+        apart.register("samples", unsettled.with_columns(since="intime").to_arrow())
         met = criteria_met(apart, sql_variables("sepsis2", settings))["sample_id"]
-    return (
-        samples.join(labels.select("stay_id", "suspicion_known"), on="stay_id", how="left")
-        .with_columns(
-            infection_suspected=(pl.col("suspicion_known") <= pl.col("prediction_time")).fill_null(False),
-            sirs_met=pl.col("sample_id").is_in(met.implode()),
-        )
-        .drop("suspicion_known")
-        .sort("sample_id")
-    )
+    sirs_met = pl.col("sirs_met") | pl.col("sample_id").is_in(met.implode())
+    return known.select(*samples.columns, "infection_suspected", sirs_met).sort("sample_id")

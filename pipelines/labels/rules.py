@@ -41,7 +41,7 @@ RULES = {
         "Death in the ICU",
         ("labels/mortality.sql", "labels/precision.sql"),
         ("death_after_exit_hours", "heart_rate_after_death_hours", "precise_onsets_only"),
-        needs=("deaths", "ICU exit"),
+        needs=("deaths", "death times", "ICU exit"),
     ),
     "hospital_mortality": Rule(
         "Death in hospital",

@@ -128,7 +128,7 @@ def trained_model(study: Study, cohort: str, model: str) -> Recipe:
     check_model(model)
     return Recipe(
         study.model_folder(cohort, model),
-        needs=[Step("event_streams", (cohort,))],
+        needs=[Step("warehouse"), Step("event_streams", (cohort,))],
         settings={
             "training": effective_settings(model, study.settings.training_of(model)),
             "seed": study.settings.seed,

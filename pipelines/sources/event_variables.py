@@ -85,11 +85,17 @@ def resolve(
         yield Variable(name, None, [(each, Conversion()) for each in group], is_boolean=True)
         return
     target = concept.unit if concept else (learnt.units.get(name) if learnt else None) or _own_unit(group)
+    # A user's factor, or a model that learnt no unit, may aim at any of the units that the rows state.
+    if learnt and name in learnt.units:
+        is_target_sure = bool(concept or learnt.units[name])
+    else:
+        is_target_sure = bool(concept) or all(each.own_factor in (None, 1) for each in group)
     rows, apart = [], defaultdict(list)
     for each in group:
-        if found := _conversion(each, name, target, concept):
+        found = _conversion(each, name, target, concept)
+        if found and (is_target_sure or each.own_factor or found == Conversion()):
             rows.append((each, found))
-        elif source.keeps_units_apart and concept is None:
+        elif source.keeps_units_apart and concept is None and not found:
             apart[quantity_of(each.unit)].append(each)
         else:
             raise PaveError(

@@ -6,7 +6,7 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
-from itertools import islice
+from itertools import islice, starmap
 from pathlib import Path
 
 from pipelines.errors import PaveError, listed
@@ -93,62 +93,73 @@ def mention_unread(
         console.print(f"Not read in {root}: {listed((path.relative_to(root) for path in unread), 30)}.")
 
 
-def find_table(root: Path, name: str, home: str = "", copies_allowed: bool = False) -> list[Path]:
+def find_table(
+    root: Path, name: str, home: str = "", copies_allowed: bool = False, ignored: Collection[Path] = ()
+) -> list[Path]:
     """The table's file, its numbered parts, or the files of a folder with its name.
 
     It may lie anywhere under `root`, but `home` and then `root` itself come first.
     """
-    usual = [folder for folder in (root / home, root) if folder == root or folder.is_dir()]
-    for folder in usual:
-        if parts := _parts_in(folder, next(walk(folder, 0))[1], name, copies_allowed):
+
+    def parts_in(folder: Path, names: list[str]) -> list[Path]:
+        return one_of_each(without(ignored, _parts_in(folder, names, name)), copies_allowed)
+
+    for folder in (folder for folder in (root / home, root) if folder == root or folder.is_dir()):
+        if parts := parts_in(*next(walk(folder, 0))):
             return parts
-    found = [
-        parts for folder, names in walk(root) if (parts := _parts_in(folder, names, name, copies_allowed))
-    ]
-    # A folder with the table's name is found as a whole, and again by what it holds.
-    found = [parts for parts in found if not set(parts) <= set(found[0]) or parts is found[0]]
-    if not found:
+    first, *others = list(filter(None, starmap(parts_in, walk(root)))) or [[]]
+    if not first:
         raise not_found(root, f"table {name}: expected {name}.csv, {name}.csv.gz or {name}.parquet")
-    if len(found) > 1:
-        raise PaveError(
-            f"{root} has table {name} twice: {found[0][0]} and {found[1][0]}. Name the folder of one."
-        )
-    return found[0]
+    # A folder with the table's name is found as a whole, and again by what it holds.
+    for other in (other for other in others if not set(other) <= set(first)):
+        raise PaveError(f"{root} has table {name} twice: {first[0]} and {other[0]}. Name the folder of one.")
+    return first
 
 
-def _parts_in(folder: Path, names: list[str], table: str, copies_allowed: bool) -> list[Path]:
+def _parts_in(folder: Path, names: list[str], table: str) -> list[Path]:
     wanted = re.compile(rf"{re.escape(table.lower())}([-_. ]?(part[-_. ]?)?\d{{1,3}})?")
-    parts = [
-        path
-        for name in names
-        if wanted.fullmatch(stem(path := folder / name)) and ending(path) in TABLE_ENDINGS
-    ]
-    is_study = STUDY_MARKER in names
+    paths = (folder / name for name in names)
+    parts = [path for path in paths if wanted.fullmatch(stem(path)) and ending(path) in TABLE_ENDINGS]
+    outputs = STUDY_OUTPUTS if STUDY_MARKER in names else ()
     for inner in () if parts else sorted(folder.iterdir()):
-        if stem(inner) == table.lower() and inner.is_dir() and not (is_study and inner.name in STUDY_OUTPUTS):
+        if stem(inner) == table.lower() and inner.is_dir() and inner.name not in outputs:
             parts += files_under(inner, TABLE_ENDINGS)
-    return one_of_each(parts, copies_allowed)
+    return parts
 
 
-def named_files(root: Path, name: Path) -> list[Path]:
+def matches(root: Path, name: Path) -> list[Path]:
+    """The file or folder of this name, or else those that fit it as a pattern."""
+    if (path := root / name.expanduser()).exists():
+        return [path]
+    return [
+        root / found for found in sorted(glob.glob(str(name.expanduser()), root_dir=root, recursive=True))
+    ]
+
+
+def without(ignored: Collection[Path], paths: Iterable[Path]) -> list[Path]:
+    """Those that are not among the `ignored`, nor inside one."""
+    real = {path.resolve() for path in ignored}
+    return [path for path in paths if not real or real.isdisjoint([path.resolve(), *path.resolve().parents])]
+
+
+def named_files(root: Path, name: Path, ignored: Collection[Path]) -> list[Path]:
     """What a setting's file, folder or pattern stands for."""
-    path = root / name.expanduser()
-    if path.is_dir():
-        return one_of_each(files_under(path, TABLE_ENDINGS))
-    if path.is_file():
+    if (path := root / name.expanduser()).is_file():
         refuse_archive(path)
         return [path]
     outputs = set(STUDY_OUTPUTS) - set(name.parts)
-    matches = [
-        root / found for found in sorted(glob.glob(str(name.expanduser()), root_dir=root, recursive=True))
-    ]
-    return one_of_each(
-        path
-        for path in matches
-        if path.is_file()
-        and not any(map(_is_litter, (path.name, path.parent.name.lstrip("."))))
-        and not any(up.name in outputs and (up.parent / STUDY_MARKER).exists() for up in path.parents)
+
+    def is_wanted(path: Path) -> bool:
+        is_output = any(
+            up.name in outputs and (up.parent / STUDY_MARKER).exists() for up in (path, *path.parents)
+        )
+        return not is_output and not _is_litter(path.name)
+
+    found = filter(is_wanted, matches(root, name))
+    paths = (
+        path for each in found for path in (files_under(each, TABLE_ENDINGS) if each.is_dir() else [each])
     )
+    return one_of_each(without(ignored, dict.fromkeys(paths)))
 
 
 def one_of_each(paths: Iterable[Path], copies_allowed: bool = False) -> list[Path]:

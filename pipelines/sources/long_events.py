@@ -4,7 +4,7 @@ Reads the view `long_events`, in the form that `placed_events` of sql/tables/clo
 """
 
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Collection
 from difflib import get_close_matches
 
@@ -26,9 +26,10 @@ from pipelines.sources.units import Conversion, plain_unit
 from pipelines.warehouse.variables import add_variables, check_variable_count
 
 OWN_VARIABLES = pa.schema(dict.fromkeys(("variable", "title", "unit"), pa.string()))
+USUAL = ("usual_low", "usual_middle", "usual_high")
 SPELLINGS = {
     **dict.fromkeys(("written", "written_unit", "name", "variable"), pl.String),
-    **dict.fromkeys(("factor", "shift", "usual_low", "usual_middle", "usual_high"), pl.Float64),
+    **dict.fromkeys(("factor", "shift", *USUAL), pl.Float64),
     **dict.fromkeys(("is_stated", "is_declared", "is_boolean", "is_flag", "has_billing_name"), pl.Boolean),
 }
 
@@ -39,34 +40,19 @@ def load_events(
     concepts: list[Concept],
     origin: str,
     elsewhere: Collection[str] = (),
-) -> str:
-    """Returns the name of a view of measurements. `elsewhere` are the variables that the source reads otherwise."""
+) -> None:
+    """Creates the view `long_measurements`. `elsewhere` are the variables that the source reads otherwise."""
     [(count,)] = connection.sql("SELECT count(DISTINCT variable) FROM long_events").fetchall()
     check_variable_count(count, source.path)
     if not count and not elsewhere:
         raise PaveError(f"The files in {source.path} hold no events.")
-    groups, known = (
-        _by_variable(connection, source, concepts, origin),
-        {concept.variable: concept for concept in concepts},
-    )
+    groups = _by_variable(connection, source, concepts, origin)
     _require_matches(source, groups, origin, elsewhere)
-    counts: Counter[tuple[str, str, str]] = Counter()
-    for each in groups.pop("", []):
-        counts[each.name, "left out in pave.toml", "dropped"] += each.seen.rows
+    known, left_out = {concept.variable: concept for concept in concepts}, groups.pop("", [])
     variables = [
         v for name, group in groups.items() for v in resolve(name, group, known.get(name), source, origin)
     ]
-    for variable in variables:
-        for each, found in variable.rows:
-            if found != Conversion():
-                counts[variable.name, f"converted from {each.unit or 'no unit'}", "changed"] += (
-                    each.seen.numbers
-                )
-    if counts:
-        connection.register(
-            "own_counts", pl.DataFrame([(*key, n) for key, n in sorted(counts.items())], orient="row")
-        )
-        connection.execute("INSERT INTO quality FROM own_counts")
+    _count(connection, left_out, variables)
     own = [
         {"variable": v.name, "title": _title(v), "unit": v.unit}
         for v in variables
@@ -78,7 +64,21 @@ def load_events(
     run_sql(connection, "tables/measurements.sql")
     _mention_losses(variables, origin)
     _refuse_other_scales(connection, origin)
-    return "long_measurements"
+
+
+def _count(connection: DuckDBPyConnection, left_out: list[Spelled], variables: list[Variable]) -> None:
+    rows = [(each.name, "left out in pave.toml", "dropped", each.seen.rows) for each in left_out]
+    rows += [
+        (variable.name, f"converted from {each.unit or 'no unit'}", "changed", each.seen.numbers)
+        for variable in variables
+        for each, found in variable.rows
+        if found != Conversion()
+    ]
+    if rows:
+        connection.register("own_counts", pl.DataFrame(rows, list("abcn"), orient="row").to_arrow())
+        connection.execute(
+            "INSERT INTO quality SELECT a, b, c, sum(n) FROM own_counts GROUP BY ALL ORDER BY ALL"
+        )
 
 
 def _by_variable(
@@ -127,24 +127,26 @@ def _title(variable: Variable) -> str:
 
 def _spellings(source: MappedSource, variables: list[Variable]) -> pl.DataFrame:
     usual = source.learnt.usual if source.learnt else {}
-    rows = {
-        (
-            *(each.seen.written, each.seen.unit, each.name, variable.name),
-            *(*found, *(usual.get(variable.name) or (None, None, None))),
-            *(
-                bool(plain_unit(each.unit) or each.own_factor),
-                each.is_declared,
-                variable.is_boolean,
-                variable.is_flag,
-            ),
-            bool(BILLING.search(each.name)),
-        )
+    rows = [
+        {
+            "written": each.seen.written,
+            "written_unit": each.seen.unit,
+            "name": each.name,
+            "variable": variable.name,
+            **found._asdict(),
+            **dict(zip(USUAL, usual.get(variable.name) or (), strict=False)),
+            "is_stated": bool(plain_unit(each.unit) or each.own_factor),
+            "is_declared": each.is_declared,
+            "is_boolean": variable.is_boolean,
+            "is_flag": variable.is_flag,
+            "has_billing_name": bool(BILLING.search(each.name)),
+        }
         for variable in variables
         for each, found in variable.rows
-    }
+    ]
     # Rows without numbers have no conversion of their own, and the same name and unit may come from two tables.
-    table = pl.DataFrame(list(rows), SPELLINGS, orient="row")
-    return table.sort(pl.col("factor") == 1, "variable").unique(["written", "written_unit"], keep="first")
+    table = pl.DataFrame(rows, SPELLINGS).sort(pl.col("factor") == 1, "variable")
+    return table.unique(["written", "written_unit"], keep="first")
 
 
 def _mention_losses(variables: list[Variable], origin: str) -> None:

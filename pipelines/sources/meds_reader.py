@@ -61,10 +61,9 @@ def load_meds(connection: DuckDBPyConnection, source: Meds, concepts: list[Conce
         record_outcomes(connection, task, timed=True, unlisted_are_free=True, origin=source.path)
     items = stage_items(connection, source) if source.has_mimic_items() else []
     _stage_other_codes(connection, source, Namer(source, concepts))
-    views = [load_events(connection, source, concepts, origin, items), *["mimic_measurements"] * bool(items)]
-    connection.execute(
-        f"CREATE TEMP VIEW measurements AS {' UNION ALL '.join(f'FROM {view}' for view in views)}"
-    )
+    load_events(connection, source, concepts, origin, items)
+    with_items = " UNION ALL FROM mimic_measurements" * bool(items)
+    connection.execute(f"CREATE TEMP VIEW measurements AS FROM long_measurements{with_items}")
 
 
 def _mark_roles(connection: DuckDBPyConnection, source: Meds) -> None:

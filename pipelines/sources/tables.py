@@ -1,8 +1,8 @@
 """A hospital's own export, as CSV, Excel or Parquet: stays, events and outcomes."""
 
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import replace
-from glob import glob
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
@@ -12,7 +12,7 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 from pipelines.errors import PaveError, unknown
 from pipelines.section import Section
 from pipelines.sources.base import SYNTHETIC_MARKER, Encoding, Suggestion, Task
-from pipelines.sources.files import TABLE_LIKE_ENDINGS, files_under, find_table, named_files
+from pipelines.sources.files import TABLE_LIKE_ENDINGS, files_under, find_table, matches, named_files, without
 from pipelines.sources.mapped import MappedSource, TaskName
 from pipelines.sources.spelling import DateOrder, DecimalMark, Spelling, TimeUnit, current_spelling
 
@@ -58,15 +58,15 @@ class Table(Section):
         """Where pave.toml holds its settings."""
         return f"[source.{self.name}]"
 
-    def locate(self, folder: Path) -> list[Path]:
+    def locate(self, folder: Path, ignored: Collection[Path]) -> list[Path]:
         if not self.file:
             try:
-                return find_table(folder, self.name)
+                return find_table(folder, self.name, ignored=ignored)
             except PaveError as error:
                 raise PaveError(f"{error} Another file can be named under {self.heading}.") from error
         paths = []
         for name in self.file:
-            if not (found := named_files(folder, name)):
+            if not (found := named_files(folder, name, ignored)):
                 raise PaveError(f"{folder / name}, the file of {self.heading}, does not exist.")
             paths += found
         return list(dict.fromkeys(paths))
@@ -197,34 +197,28 @@ class Tables(MappedSource):
         found: dict[Path, list[Table]] = {}
         for table in (self.stays, *self.events, *(self.recorded_tasks().values() or [self.outcomes])):
             with suppress(PaveError):
-                for path in table.locate(self.path):
+                for path in self.locate(table):
                     found.setdefault(path.resolve(), []).append(table)
         return found
 
+    def locate(self, table: Table) -> list[Path]:
+        return table.locate(self.path, self._ignored())
+
     def undecided_files(self) -> list[Path]:
         """The table-like files in the folder that pave.toml neither reads nor ignores."""
-        decided = {
-            *self.tables_by_file(),
-            *(found.resolve() for name in self.ignore for found in self._ignored(name)),
-        }
-        paths = (path for path in files_under(self.path, TABLE_LIKE_ENDINGS) if path.name != SYNTHETIC_MARKER)
+        read = list(self.tables_by_file())
         # Where a file is read, its gzipped twin has been compared with it.
-        twins = {path.with_name(f"{path.name}.gz") for path in decided}
-        return [
-            path
-            for path in paths
-            if (real := path.resolve()) not in twins and decided.isdisjoint([real, *real.parents])
-        ]
+        twins = [path.with_name(f"{path.name}.gz") for path in read]
+        decided = [*read, *twins, *self._ignored()]
+        found = without(decided, files_under(self.path, TABLE_LIKE_ENDINGS))
+        return [path for path in found if path.name != SYNTHETIC_MARKER]
 
-    def _ignored(self, name: Path) -> list[Path]:
-        return [
-            self.path / name,
-            *(self.path / found for found in glob(str(name), root_dir=self.path, recursive=True)),
-        ]
+    def _ignored(self) -> list[Path]:
+        return [path for name in self.ignore for path in matches(self.path, name)]
 
     def files(self) -> list[Path]:
         """With any undecided one that stops a run, so that its arrival does not go unnoticed."""
-        paths = [path for table in self.read_tables() for path in table.locate(self.path)]
+        paths = [path for table in self.read_tables() for path in self.locate(table)]
         if undecided := self.undecided_files():
             from pipelines.sources.tables_unused_files import doubt_about
 
@@ -235,7 +229,7 @@ class Tables(MappedSource):
         return [*super().present_files(), *self.tables_by_file()]
 
     def chart_file(self) -> Path:
-        return self.events[0].locate(self.path)[0]
+        return self.locate(self.events[0])[0]
 
     def suggest(self) -> Suggestion:
         # By name, so that what only `pave init` runs is no part of the warehouse's fingerprint.

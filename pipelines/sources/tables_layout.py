@@ -129,7 +129,7 @@ def _layout(source: Tables, table: Table, required: Collection[str], spare: Coll
     kinds: dict[str, Kind] = {column: KINDS.get(column, "text") for column in table.usual}
     columns = Columns(kinds, optional=table.usual.keys() - needed, aliases=aliases)
     with table.spelling().in_force():
-        headers = {path: _header(table, path, columns) for path in table.locate(source.path)}
+        headers = {path: _header(table, path, columns) for path in source.locate(table)}
     if table.sheet and ".xlsx" not in map(ending, headers):
         raise PaveError(f"{table.heading} names a sheet, but {next(iter(headers))} is no Excel workbook.")
     (first, header), *others = headers.items()

@@ -51,10 +51,10 @@ def load_tables(connection: DuckDBPyConnection, source: Tables, concepts: list[C
     end_stays(connection, source, stays)
     for name, layout in zip(source.recorded_tasks(), others[len(events) :], strict=False):
         load_outcomes(connection, source, name, layout)
-    origin = listed((path for layout in events for path in layout.headers), 3)
-    connection.execute(
-        f"CREATE TEMP VIEW measurements AS FROM {load_events(connection, source, concepts, origin)}"
+    load_events(
+        connection, source, concepts, listed((path for layout in events for path in layout.headers), 3)
     )
+    connection.execute("CREATE TEMP VIEW measurements AS FROM long_measurements")
 
 
 def load_stays(connection: DuckDBPyConnection, source: Tables, layout: Layout) -> None:
@@ -100,6 +100,13 @@ def load_stays(connection: DuckDBPyConnection, source: Tables, layout: Layout) -
         "tables/stays.sql",
         no_time_is_survival="death_time" in has and "died_in_hospital" not in has,
     )
+    [(times, answers, deaths)] = connection.sql(
+        "SELECT count(death_time), count(truth(died_in_hospital)), count_if(truth(died_in_hospital)) FROM raw_stays"
+    ).fetchall()
+    if not times and (deaths or not answers):
+        mark_not_recorded(
+            connection, "death times" if answers else "deaths", f"{path.name} gives no time of death."
+        )
     for name in extra:
         quoted = '"' + name.replace('"', '""') + '"'
         connection.execute(f"""

@@ -81,7 +81,7 @@ class _Draft:
             if len(fitting) == 1:
                 self.settings[kind.name]["file"] = fitting[0].relative_to(self.bare.path).as_posix()
                 self.notes.append(f"Took {fitting[0]} for the {kind.name}.")
-        stays, events = (self.table(name).locate(self.bare.path)[0] for name in ("stays", "events"))
+        stays, events = (self.source.locate(self.table(name))[0] for name in ("stays", "events"))
         if not _has(stays, Stays, {"intime"}) and _counts_from_entry(events):
             for column in (column for column in ("intime", "outtime") if not _has(stays, Stays, {column})):
                 self.map("stays", column, "")

@@ -19,14 +19,17 @@ TIMES = (
     r"|(19|20|21)\d\d(0\d|1[0-2])[0-3]\d[t ]\d\d|\d\d?:\d\d(:\d\d| ?[ap]m)|\d\d:\d\d$|-?\d+ days?,? \+?\d)"
 )
 ANSWERS = r"(?i)^([01]([.,]0+)?|true|false|t|f|yes|no|y|n|positive|negative|present|absent)$"
+VERDICTS = (
+    r"(?i)^([12]|case|control|dead|died|alive|survived|confirmed|excluded|ruled out|pos|neg|ja|nein|oui|non)$"
+)
 NUMBERS = r"^[<>=\s]*[-+]?[.,]?\d"
 # What the plain name of a column suggests that it holds.
 HINTS = {
     "row number": r"^$|^(unnamed:?\d*|index(level\d)?|row(id|number|num|nr)?)$",
     "time": r"(time|date|datum|zeit|stamp|offset|(ed|able)at|hours?|minutes?)$",
     "bookkeeping": r"export|extract|import|load|etl",
-    "subject_id": r"^(unique)?(patient|pat|pt|subject|subj|person)(id|nr|no|num|number|nummer|key|code|hash)?$"
-    r"|pid$|mrn|pseudonym|medicalrecord|nhsn",
+    "subject_id": r"^(patient(en)?|pat|subject|subj|person)(id|nr|no|num|number|nummer|key|code|hash)?$"
+    r"|^(unique)?pt?id$|mrn|pseudonym|medicalrecord|nhsn",
     "available_time": r"avail|result|report|store|verif|valid|releas|enter|known",
     "outcome": r"outcome|label|value|status|result|confirmed|iscase|flag",
     "task": r"task|diagnos|event|type|categ|condition",
@@ -110,7 +113,7 @@ def _judge(source: Tables, layout: Layout, stays: Layout, name: str, cells: pl.S
         ):
             return could_be("task", "it could say which outcome a row is", False)
         is_named = hints(name, "outcome") or plain_name(name) in tasks
-        if "outcome" in lacks and (are_answers or is_named or cells.n_unique() == 2 < len(cells) / 4):
+        if "outcome" in lacks and (are_answers or is_named or mostly(cells, VERDICTS)):
             return could_be("outcome", "it could be the outcome", are_answers and is_named)
     if isinstance(table, Stays) and source.with_outcomes and "died_in_hospital" in lacks:
         judges_deaths = any(task.rule != "recorded" for task in source.outcomes.tasks.values())

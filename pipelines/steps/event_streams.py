@@ -9,7 +9,6 @@ from pipelines import schemas
 from pipelines.checks import batches_of, check_no_future_events, check_schemas, columns_of
 from pipelines.cohorts.inputs import describe_inputs, summarise_streams
 from pipelines.cohorts.leakage import refuse_give_aways
-from pipelines.cohorts.patients import PATIENTS_FILE, patients_of
 from pipelines.cohorts.samplers.base import Sampler
 from pipelines.cohorts.streams import cut_streams, too_long, write_streams
 from pipelines.database import connect
@@ -43,7 +42,6 @@ def build(work: Work, cohort: str) -> Built:
         if key.has_labels:
             refuse_give_aways(connection, cohort, study.settings.inputs.fair)
         about, inputs = sampler.describe(), describe_inputs(connection, samples, set(names))
-        patients_of(connection, samples, names).drop("stay_id").write_parquet(work.out / PATIENTS_FILE)
         write_streams(connection, samples, events)
     samples.write_parquet(work.out / "samples.parquet")
     attrition = sampler.attrition.table

@@ -6,10 +6,12 @@ from typing import Any
 from pave_model.crossval import cross_validate
 from pave_model.data import Dataset
 from pave_model.errors import TooFewSamples
+from pave_model.files import read_document
 from pipelines import schemas
 from pipelines.checks import batches_of, check_schemas, columns_of
-from pipelines.cohorts.patients import PATIENTS_FILE
+from pipelines.cohorts.patients import PATIENTS_FILE, patients_of
 from pipelines.cohorts.size import require_folds, too_small
+from pipelines.database import connect
 from pipelines.files import read_table
 from pipelines.planning.step import Built, Work
 from pipelines.progress import progress_bar
@@ -20,6 +22,10 @@ HEADLINES = {"auroc": "AUROC", "mae": "MAE", "balanced_accuracy": "Balanced accu
 def build(work: Work, cohort: str, model: str) -> Built:
     study, folder = work.study, work.study.cohort_folder(cohort)
     require_folds(study, cohort)
+    with connect(study.warehouse) as connection:
+        variables = read_document(folder / "cohort.json")["variables"]
+        patients = patients_of(connection, read_table(folder / "samples.parquet"), variables)
+    patients.drop("stay_id").write_parquet(work.out / PATIENTS_FILE)
     try:
         with progress_bar(f"Training {model} on {cohort}") as progress:
             data, settings = Dataset.read(folder), study.settings
@@ -28,9 +34,8 @@ def build(work: Work, cohort: str, model: str) -> Built:
             )
     except TooFewSamples as error:
         raise too_small(study, cohort) from error
-    # The model keeps its own copies, so that it still scores patients after the cohort is rebuilt.
-    for name in ("cohort.json", PATIENTS_FILE):
-        shutil.copyfile(folder / name, work.out / name)
+    # The model keeps its own copy, so that it still scores patients after the cohort is rebuilt.
+    shutil.copyfile(folder / "cohort.json", work.out / "cohort.json")
     predictions = work.out / "predictions.parquet"
     summary: dict[str, Any] = {name: value for name, value in metrics.items() if isinstance(value, float)}
     summary |= {"rows": read_table(predictions).height, "result": _headline(summary)}

@@ -99,6 +99,13 @@ def test_an_unstated_unit_among_several_is_ambiguous(tmp_path):
         values(tmp_path, ("dose", 1, "mg"), ("dose", 1, "g"), ("dose", 1, None))
 
 
+def test_a_factor_of_ones_own_needs_one_unit_to_aim_at(tmp_path):
+    with pytest.raises(PaveError, match=r"'mg' of dose .* does not fit"):
+        values(
+            tmp_path, *(("dose", 1, unit) for unit in ("g", "mg", "vial")), settings="units.dose.vial = 250"
+        )
+
+
 def test_a_number_in_text_follows_the_rules_of_a_cell(tmp_path):
     rows = [("x", text, None) for text in ("<0,5", "> 1.350,5", "1,350 mg", "≥ 1e3", "3/10")]
     assert [value for _, value in values(tmp_path, *rows)] == [0.5, 1350.5, 1.35, 1000]

@@ -135,6 +135,21 @@ def test_a_task_that_could_only_be_negative_is_refused(tmp_path, kind):
     assert not (tmp_path / "labels").exists()
 
 
+@pytest.mark.parametrize("died", [None, 1])
+def test_mortality_is_refused_where_no_death_has_a_time(tmp_path, died):
+    ward = Ward(3)
+    ward.stays[0] |= {"death_time": None, "died_in_hospital": died}
+    study = ward.study(tmp_path, 'outcomes.tasks.death.rule = "mortality"', cohort="death-at6h")
+    assert "stays.csv gives no time of death" in pave("run", study).err
+
+
+@pytest.mark.parametrize("file", ["", 'events.file = "events*"'])
+def test_an_ignored_part_is_not_read(tmp_path, file):
+    (tmp_path / "events_2.csv").write_text(f"stay_id,time,variable,value\ns0,{at(0, 9)},old,1\n")
+    warehouse = Ward(1).warehouse(tmp_path, f'ignore = ["*_2.csv"]\n{file}')
+    assert query(warehouse, "SELECT variable FROM variables") == [("heart_rate",)]
+
+
 def test_events_that_stop_halfway_are_taken_for_a_cut_off_file(tmp_path):
     ward = Ward(12)
     del ward.events[36:]
