@@ -7,9 +7,9 @@ import typer
 
 from pave_model.errors import ModelError
 from pipelines.cli import building, explaining, exporting, operating, scoring
-from pipelines.cli.signals import ending_tidily
 from pipelines.cli.start_up import shorten_start_up
 from pipelines.errors import PaveError
+from pipelines.signals import ending_tidily
 
 app = typer.Typer(
     help="From ICU files to matched cohorts, risk models and explanations. Research software, not a medical device.",

@@ -13,6 +13,7 @@ from pipelines.planning.graph import ASSETS
 from pipelines.planning.ordering import awaited
 from pipelines.planning.planner import Planner
 from pipelines.planning.step import Step
+from pipelines.signals import passing_signals_on
 
 
 def build_steps(
@@ -21,14 +22,15 @@ def build_steps(
     definitions = build_definitions(planner.study, planner)
     for batch in _batches(planner, outcome.steps):
         started, first = time.monotonic(), batch[0]
-        result = definitions.resolve_job_def(job_name(first.asset)).execute_in_process(
-            QUIET,
-            instance=instance,
-            partition_key=partition_key(first),
-            asset_selection=[dg.AssetKey(step.asset) for step in batch],
-            tags=tags,
-            raise_on_error=False,
-        )
+        with passing_signals_on():
+            result = definitions.resolve_job_def(job_name(first.asset)).execute_in_process(
+                QUIET,
+                instance=instance,
+                partition_key=partition_key(first),
+                asset_selection=[dg.AssetKey(step.asset) for step in batch],
+                tags=tags,
+                raise_on_error=False,
+            )
         failures = failures_of(planner.study, result, first.partition)
         if any(event.event_type == dg.DagsterEventType.RUN_CANCELED for event in result.all_events):
             raise KeyboardInterrupt

@@ -4,7 +4,7 @@ import shutil
 import signal
 import subprocess
 import sys
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import dagster as dg
 import pytest
@@ -203,3 +203,18 @@ def test_a_study_ends_without_its_charts_where_memory_cannot_be_reserved(tmp_pat
     )
     assert (result.returncode, result.stderr.count("Charts could not be drawn")) == (0, 1), result.stderr
     assert "This chart could not be drawn" in (tmp_path / "report.html").read_text()
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_ends_the_run_even_where_a_library_swallows_it(study, monkeypatch, number):
+    from pipelines.steps import labels
+
+    def build(*work, original=labels.build):
+        with suppress(BaseException):
+            signal.raise_signal(number)
+        return original(*work)
+
+    shutil.rmtree(study / "labels")
+    monkeypatch.setattr(labels, "build", build)
+    assert pave("run", study).code == 128 + number
+    assert "labels sepsis2" in not_fresh(study)
