@@ -32,6 +32,7 @@ HINTS = {
     r"|^(unique)?pt?id$|mrn|pseudonym|medicalrecord|nhsn",
     "available_time": r"avail|result|report|store|verif|valid|releas|enter|known",
     "outcome": r"outcome|label|value|status|result|confirmed|iscase|flag",
+    "unit": r"unit|uom|einheit",
     "task": r"task|diagnos|event|type|categ|condition",
     "died_in_hospital": r"death|died|dead|deceased|expire|mortal|surviv|alive",
 }
@@ -119,7 +120,7 @@ def _judge(source: Tables, layout: Layout, stays: Layout, name: str, cells: pl.S
         judges_deaths = any(task.rule != "recorded" for task in source.outcomes.tasks.values())
         if judges_deaths and hints(name, "died_in_hospital"):
             return could_be("died_in_hospital", "it could say who died", False)
-    if isinstance(table, Events) and "unit" in lacks and 2 * sum(map(is_unit, cells)) >= len(cells):
+    if isinstance(table, Events) and "unit" in lacks and _hold_units(name, cells):
         return could_be("unit", "it holds units", True)
     if layout.is_wide and _names_an_outcome(source, name):
         return Unused(layout, name, "it could be the outcome")
@@ -130,6 +131,12 @@ def _counts_time(layout: Layout, name: str, cells: pl.Series) -> bool:
     """Whether numbers under a name such as 'result time' can be offsets, or dates as a computer counts them."""
     can_be_offsets = layout.table.time_unit is not None or plain_name(name).endswith("offset")
     return hints(name, "time") and mostly(cells, r"^-?[\d.,]+$" if can_be_offsets else r"^\d{5}[\d.,]*$", 1)
+
+
+def _hold_units(name: str, cells: pl.Series) -> bool:
+    """H, L and F are flags or genders more often than hours, litres and Fahrenheit."""
+    units = [cell for cell in cells if is_unit(cell) and (len(cell) > 1 or hints(name, "unit"))]
+    return 2 * len(units) >= len(cells)
 
 
 def _look_like_ids(cells: pl.Series) -> bool:

@@ -53,7 +53,9 @@ def test_a_column_that_could_matter_stops_the_run_until_it_is_decided(
 
 def test_other_columns_and_files_change_nothing_and_are_mentioned(tmp_path, capsys):
     clean = query(Ward(12).warehouse(tmp_path / "clean"), "FROM events")
-    folder = with_column("events", "note", lambda n: "seen at 14:30 by the nurse").write(tmp_path / "more")
+    folder = with_column(
+        "events", "note", lambda n: "HL"[n % 2] if n else "seen at 14:30 by the nurse"
+    ).write(tmp_path / "more")
     with_column("stays", "bed", lambda n: f"B{n}").table("stays").write_csv(folder / "stays.csv")
     (folder / "events.csv").write_bytes((folder / "events.csv").read_bytes().replace(b"nurse", b"nurs\xe9"))
     (folder / "dictionary.csv").write_text("code,meaning\nhr,Heart rate\n")
