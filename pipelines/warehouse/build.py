@@ -42,8 +42,8 @@ def build_warehouse(source: Source, target: Path, concepts: list[Concept]) -> No
 def _note_what_is_lacking(connection: DuckDBPyConnection, source: Source, concepts: list[Concept]) -> None:
     if not connection.sql("FROM source_code_status LIMIT 1").fetchall():
         mark_not_recorded(connection, "code status", "the source holds no code status.")
-    [(stays, uncharted)] = connection.sql(sql_text("warehouse/uncharted.sql")).fetchall()
-    if uncharted >= UNCHARTED_STAYS and uncharted > UNCHARTED_SHARE * stays and not source.partial_charts:
+    [(stays, uncharted, cut)] = connection.sql(sql_text("warehouse/uncharted.sql")).fetchall()
+    if cut >= UNCHARTED_STAYS and cut > UNCHARTED_SHARE * stays and not source.partial_charts:
         reason = (
             f"{source.chart_file().name} has no charts for {uncharted:,} of {stays:,} stays, so it looks cut off. "
             "Fetch it again or, if it is meant to be so, set partial_charts = true under [source]."

@@ -153,10 +153,13 @@ def test_an_ignored_part_is_not_read(tmp_path, file):
 
 
 def test_events_that_stop_halfway_are_taken_for_a_cut_off_file(tmp_path):
-    ward = Ward(12)
-    del ward.events[36:]
-    assert "events.csv has no charts for 6 of 12 stays" in pave("run", ward.study(tmp_path)).err
+    ward = Ward(24)
+    del ward.events[18 * 6 :]
+    assert "events.csv has no charts for 6 of 24 stays" in pave("run", ward.study(tmp_path)).err
     run(ward.study(tmp_path, "partial_charts = true"))
+    scattered = Ward(24)
+    scattered.events = [row for row in scattered.events if int(row["stay_id"][1:]) % 4]
+    assert "18 with" in run(scattered.study(tmp_path)).out
 
 
 def test_what_is_not_recorded_is_not_shown_as_zero(tmp_path):
