@@ -65,6 +65,15 @@ def too_long() -> str:
     return f"more than {MAX_EVENTS:,} events in the window, which is the limit"
 
 
+def refuse_too_long(samples: pl.DataFrame) -> None:
+    """For a study's own samples, of which none may be passed over."""
+    if count := samples["is_too_long"].sum():
+        raise RefusedError(
+            f"{count:,} samples have {too_long()}. Observe fewer hours (as in mortality-10h-obs12h), choose "
+            "fewer [inputs] variables, or summarise fast signals in the source."
+        )
+
+
 def write_streams(connection: DuckDBPyConnection, samples: pl.DataFrame, path: Path) -> None:
     """Write the events of these samples, in the order of `streams`."""
     kept = samples["sample_id"].to_arrow()

@@ -8,6 +8,7 @@ from pave_model.rounds import Ensemble, load_rounds
 from pipelines.cohorts.attrition import Attrition
 from pipelines.cohorts.datasets import datasets_of
 from pipelines.cohorts.flags import apply_code_status
+from pipelines.cohorts.streams import refuse_too_long
 from pipelines.database import connect
 from pipelines.evaluation.replay import alert_table, choose_stays, hourly_samples
 from pipelines.evaluation.scores import trained_models
@@ -42,6 +43,7 @@ def build(work: Work, cohort: str) -> Built:
             connection, hourly_samples(stays, history), study.task(task).rule, Attrition()
         )
         for part, data in datasets_of(connection, hours, read_document(folder / "cohort.json")):
+            refuse_too_long(part)
             # An hour with nothing measured raises no alert.
             part = part.with_columns(run=pl.col("fold").replace_strict(run_of), has_events=data.lengths > 0)
             for (run,), rows in part.with_row_index().partition_by("run", as_dict=True).items():

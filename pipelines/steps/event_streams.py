@@ -10,9 +10,8 @@ from pipelines.checks import batches_of, check_no_future_events, check_schemas, 
 from pipelines.cohorts.inputs import describe_inputs, summarise_streams
 from pipelines.cohorts.leakage import refuse_give_aways
 from pipelines.cohorts.samplers.base import Sampler
-from pipelines.cohorts.streams import cut_streams, too_long, write_streams
+from pipelines.cohorts.streams import cut_streams, refuse_too_long, too_long, write_streams
 from pipelines.database import connect
-from pipelines.errors import RefusedError
 from pipelines.planning.step import Built, Work
 
 
@@ -28,12 +27,9 @@ def build(work: Work, cohort: str) -> Built:
         samples = sampler.attrition.record(
             "At least one event in the window", samples.join(counts, on="sample_id")
         )
-        if long := samples["is_too_long"].sum():
-            if not study.source.learnt:
-                raise RefusedError(
-                    f"{long:,} samples have {too_long()}. Observe fewer hours (as in mortality-10h-obs12h), choose "
-                    "fewer [inputs] variables, or summarise fast signals in the source."
-                )
+        if not study.source.learnt:
+            refuse_too_long(samples)
+        elif samples["is_too_long"].any():
             samples = sampler.attrition.record(
                 f"Left out: {too_long()}", samples.filter(~pl.col("is_too_long"))
             )

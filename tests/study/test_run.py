@@ -206,3 +206,11 @@ def test_a_command_names_the_output_that_it_lacks(study, tmp_path, name):
     (study / name).unlink()
     result = pave("export", study, "--cohort", "mortality-4h", "--output", tmp_path / "export")
     assert (result.code, f"{name} was deleted" in result.err) == (1, True)
+
+
+def test_the_replay_refuses_an_over_long_hour(study, monkeypatch):
+    from pipelines.cohorts import streams
+
+    monkeypatch.setattr(streams, "MAX_EVENTS", 20)
+    (study / "cohorts/mortality-4h/replay.parquet").unlink()
+    assert re.search("bedside_replay mortality-4h: .* more than 20 events", pave("run", study).err)
