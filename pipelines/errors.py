@@ -30,7 +30,7 @@ def unknown(what: str, name: str, known: Iterable[str]) -> str:
     return f"Unknown {what} {name!r}.{hint}{listing}"
 
 
-def listed(names: Iterable[object], most: int = 10) -> str:
+def first_few(names: Iterable[object], most: int = 10) -> str:
     texts = sorted(map(str, names))
     return ", ".join(texts[:most]) + (f" and {len(texts) - most:,} more" if len(texts) > most else "")
 

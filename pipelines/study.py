@@ -11,10 +11,9 @@ from pipelines.cohorts.keys import CohortKey, malformed
 from pipelines.errors import PaveError, unknown
 from pipelines.settings import Settings, read_settings
 from pipelines.sources.base import Source, Task
-from pipelines.sources.files import STUDY_MARKER
+from pipelines.sources.files import SETTINGS_FILE
 from pipelines.sources.read_only import SourceFiles
 
-SETTINGS_FILE = STUDY_MARKER
 RISK_MODELS = ("pave", "pave_plus", "lightgbm")
 MONITORING_MODELS = ("ann", "bilstm_attention", "lightgbm")
 

@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from duckdb import DuckDBPyConnection
 
-from pipelines.errors import RefusedError, listed, toml
+from pipelines.errors import RefusedError, first_few, toml
 from pipelines.resources import sql_text
 
 FEWEST_CASES = 10
@@ -23,6 +23,6 @@ def refuse_give_aways(connection: DuckDBPyConnection, cohort: str, fair: Collect
     if found:
         names = toml(list(found)[:20])
         raise RefusedError(
-            f"An input gives the label of {cohort} away: {listed(found.values())}. Under [inputs] in pave.toml, "
+            f"An input gives the label of {cohort} away: {first_few(found.values())}. Under [inputs] in pave.toml, "
             f"set leave_out = {names}, or fair = {names} if it really is known ahead of the outcome."
         )

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from duckdb import DuckDBPyConnection
 
-from pipelines.errors import PaveError, listed
+from pipelines.errors import PaveError, first_few
 from pipelines.scratch import scratch_folder
 from pipelines.settings import read_settings
 from pipelines.sources import source_class
@@ -62,7 +62,7 @@ def compare(connection: DuckDBPyConnection, learnt: Learnt, data: Path) -> list[
         )
     shared = learnt.units.keys() & units.keys()
     if not shared:
-        raise PaveError(f"{data} has none of the model's variables ({listed(learnt.units)}).")
+        raise PaveError(f"{data} has none of the model's variables ({first_few(learnt.units)}).")
     for name in sorted(shared):
         if learnt.units[name] and units[name] and plain_unit(learnt.units[name]) != plain_unit(units[name]):
             raise PaveError(
@@ -76,7 +76,7 @@ def compare(connection: DuckDBPyConnection, learnt: Learnt, data: Path) -> list[
             name for name, _ in implausible if name in learnt.units
         ],
     }
-    return [f"{what}: {listed(names)}." for what, names in differences.items() if names]
+    return [f"{what}: {first_few(names)}." for what, names in differences.items() if names]
 
 
 def _refuse_other_genders(connection: DuckDBPyConnection, learnt: Learnt, data: Path) -> None:
@@ -87,6 +87,6 @@ def _refuse_other_genders(connection: DuckDBPyConnection, learnt: Learnt, data: 
     lacks_letters = any(map(is_strange, learnt.genders)) and (found & {"F", "M"}) - set(learnt.genders)
     if lacks_letters or set(strange_genders(connection)) - set(learnt.genders):
         raise PaveError(
-            f"{data} gives gender as {listed(found)}, but the model learnt it as {listed(learnt.genders or 'FM')}. "
-            "Write it in those codes."
+            f"{data} gives gender as {first_few(found)}, but the model learnt it as "
+            f"{first_few(learnt.genders or 'FM')}. Write it in those codes."
         )

@@ -167,10 +167,15 @@ def numbers_of(numerals: pl.Series, text: pl.Series, name: str, style: Style) ->
     return parse_numbers(numerals, mark or ".")
 
 
+def ends_a_reading(rest: pl.Series) -> pl.Series:
+    """Whether what follows each number is nothing, a lab's flag or a unit."""
+    endings = [each for each in rest.drop_nulls().unique() if each in LAB_FLAGS or is_unit(each)]
+    return rest.is_in(endings).fill_null(False)
+
+
 def _readings(text: pl.Series, name: str, style: Style) -> pl.Series:
     bound, numeral, rest = split_numeral(text)
-    endings = [each for each in rest.drop_nulls().unique() if each in LAB_FLAGS or is_unit(each)]
-    is_reading = rest.is_in(endings).fill_null(False)
+    is_reading = ends_a_reading(rest)
     number = numbers_of(numeral.zip_with(is_reading, tidy(text)), text, name, style)
     is_bare = number.is_not_null() & (~is_reading | (bound.is_null() & (rest == "")))
     return pl.DataFrame({"number": number, "text": text.set(is_bare.fill_null(False), None)}).to_struct()

@@ -5,7 +5,7 @@ from collections import Counter
 import polars as pl
 from duckdb import DuckDBPyConnection
 
-from pipelines.errors import listed
+from pipelines.errors import first_few
 from pipelines.progress import console
 from pipelines.sources.event_variables import Variable
 from pipelines.sources.mapped import MappedSource
@@ -52,10 +52,10 @@ def decide_dates(
     connection.execute("INSERT INTO dated_variables FROM decided ORDER BY ALL")
     if names and not learnt:
         console.print(
-            f"{origin}: {listed(names, 5)}: stamped with a date alone, so known when that day ends."
+            f"{origin}: {first_few(names, 5)}: stamped with a date alone, so known when that day ends."
         )
     if overruled:
         console.print(
-            f"{origin}: nearly all rows of {listed(overruled)} are at midnight, and count from then, as in training. "
-            "If those are dates, write them without a time of day."
+            f"{origin}: nearly all rows of {first_few(overruled)} are at midnight, and count from then, "
+            "as in training. If those are dates, write them without a time of day."
         )

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from pipelines.concepts import Concept
-from pipelines.errors import PaveError, listed, toml
+from pipelines.errors import PaveError, first_few, toml
 from pipelines.sources.mapped import MappedSource
 from pipelines.sources.units import Conversion, conversion, plain_unit, quantity_of
 
@@ -131,6 +131,6 @@ def _refuse_unstated_among_several(name: str, rows: list[tuple[Spelled, Conversi
         if each.seen.numbers and not plain_unit(each.unit) and not each.own_factor:
             raise PaveError(
                 f"{origin}: {each.seen.numbers:,} rows of {each.name} state no unit, while others of {name} are in "
-                f"{listed(units.values())}. Under [source.units], say which they are in, as in "
+                f"{first_few(units.values())}. Under [source.units], say which they are in, as in "
                 f"{toml(each.name)} = {toml(min(units.values()))}."
             )

@@ -10,7 +10,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from pipelines.errors import PaveError, listed, toml, unknown
+from pipelines.errors import PaveError, first_few, toml, unknown
 from pipelines.sources.cells import Kind, convert
 from pipelines.sources.columns import Columns, numbered, type_block
 from pipelines.sources.spelling import current_spelling
@@ -24,7 +24,7 @@ def sheet_rows(path: Path, sheet: str | None) -> list[list[Cell]]:
     sheets = sheets_of(path)
     if sheet is None and len(sheets) > 1:
         raise PaveError(
-            f"{path} has several sheets: {listed(sheets)}. Name one beside the file in pave.toml, "
+            f"{path} has several sheets: {first_few(sheets)}. Name one beside the file in pave.toml, "
             f"as in sheet = {toml(next(iter(sheets)))}."
         )
     if not sheets:

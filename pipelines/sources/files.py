@@ -9,7 +9,7 @@ from contextlib import suppress
 from itertools import islice, starmap
 from pathlib import Path
 
-from pipelines.errors import PaveError, listed
+from pipelines.errors import PaveError, first_few
 from pipelines.progress import console
 
 MAX_DEPTH = 7
@@ -26,7 +26,7 @@ TABLE_LIKE_ENDINGS = (
     ".ods",
     ".feather",
 )
-STUDY_MARKER = "pave.toml"
+SETTINGS_FILE = "pave.toml"
 STUDY_OUTPUTS = ("labels", "sets", "cohorts", "hold_offs", "patients")
 
 
@@ -53,14 +53,14 @@ def walk(root: Path, depth: int = MAX_DEPTH) -> Iterator[tuple[Path, list[str]]]
         raise PaveError(f"Cannot read the data folder {root}: {error.strerror}.") from error
     yield root, sorted(name for name, is_folder in entries.items() if not is_folder)
     for name in sorted(name for name, is_folder in entries.items() if is_folder and depth):
-        is_output = STUDY_MARKER in entries and name in STUDY_OUTPUTS
-        is_ours = any(os.path.exists(root / name / mark) for mark in (STUDY_MARKER, "pave/export.json"))
+        is_output = SETTINGS_FILE in entries and name in STUDY_OUTPUTS
+        is_ours = any(os.path.exists(root / name / mark) for mark in (SETTINGS_FILE, "pave/export.json"))
         if not is_output and not is_ours and os.access(root / name, os.R_OK):
             yield from walk(root / name, depth - 1)
 
 
-def files_under(root: Path, endings: Collection[str], depth: int = MAX_DEPTH) -> list[Path]:
-    paths = (folder / name for folder, names in walk(root, depth) for name in names)
+def files_under(root: Path, endings: Collection[str]) -> list[Path]:
+    paths = (folder / name for folder, names in walk(root) for name in names)
     return [path for path in paths if ending(path) in endings]
 
 
@@ -71,7 +71,7 @@ def wrappers(folder: Path) -> Iterator[Path]:
         for _ in range(MAX_DEPTH):
             with os.scandir(folder) as entries:
                 inner = [Path(e) for e in islice(entries, 50) if e.is_dir() and not _is_litter(e.name)]
-            [folder] = [each for each in inner if not (each / STUDY_MARKER).exists()]
+            [folder] = [each for each in inner if not (each / SETTINGS_FILE).exists()]
             yield folder
 
 
@@ -82,15 +82,17 @@ def refuse_archive(path: Path) -> None:
 
 def not_found(root: Path, what: str) -> PaveError:
     archives = [path.relative_to(root) for path in files_under(root, ARCHIVE_ENDINGS)]
-    hint = f" Unpack the archive {listed(archives, 3)} first." if archives else ""
+    hint = f" Unpack the archive {first_few(archives, 3)} first." if archives else ""
     return PaveError(f"{root} has no {what}.{hint}")
 
 
-def mention_unread(
-    root: Path, read: Iterable[Path], endings: Collection[str] = (*TABLE_ENDINGS, *ARCHIVE_ENDINGS)
-) -> None:
-    if unread := set(files_under(root, endings)) - set(read):
-        console.print(f"Not read in {root}: {listed((path.relative_to(root) for path in unread), 30)}.")
+def mention_unread(root: Path, read: Iterable[Path] = ()) -> None:
+    mention(root, set(files_under(root, (*TABLE_ENDINGS, *ARCHIVE_ENDINGS))) - set(read))
+
+
+def mention(root: Path, unread: Collection[Path]) -> None:
+    if unread:
+        console.print(f"Not read in {root}: {first_few((path.relative_to(root) for path in unread), 30)}.")
 
 
 def find_table(
@@ -120,7 +122,7 @@ def _parts_in(folder: Path, names: list[str], table: str) -> list[Path]:
     wanted = re.compile(rf"{re.escape(table.lower())}([-_. ]?(part[-_. ]?)?\d{{1,3}})?")
     paths = (folder / name for name in names)
     parts = [path for path in paths if wanted.fullmatch(stem(path)) and ending(path) in TABLE_ENDINGS]
-    outputs = STUDY_OUTPUTS if STUDY_MARKER in names else ()
+    outputs = STUDY_OUTPUTS if SETTINGS_FILE in names else ()
     for inner in () if parts else sorted(folder.iterdir()):
         if stem(inner) == table.lower() and inner.is_dir() and inner.name not in outputs:
             parts += files_under(inner, TABLE_ENDINGS)
@@ -139,7 +141,11 @@ def matches(root: Path, name: Path) -> list[Path]:
 def without(ignored: Collection[Path], paths: Iterable[Path]) -> list[Path]:
     """Those that are not among the `ignored`, nor inside one."""
     real = {path.resolve() for path in ignored}
-    return [path for path in paths if not real or real.isdisjoint([path.resolve(), *path.resolve().parents])]
+
+    def is_ignored(path: Path) -> bool:
+        return not real.isdisjoint([path, *path.parents])
+
+    return [path for path in paths if not real or not is_ignored(path.resolve())]
 
 
 def named_files(root: Path, name: Path, ignored: Collection[Path]) -> list[Path]:
@@ -151,7 +157,7 @@ def named_files(root: Path, name: Path, ignored: Collection[Path]) -> list[Path]
 
     def is_wanted(path: Path) -> bool:
         is_output = any(
-            up.name in outputs and (up.parent / STUDY_MARKER).exists() for up in (path, *path.parents)
+            up.name in outputs and (up.parent / SETTINGS_FILE).exists() for up in (path, *path.parents)
         )
         return not is_output and not _is_litter(path.name)
 

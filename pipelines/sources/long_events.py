@@ -14,7 +14,7 @@ from duckdb import DuckDBPyConnection
 
 from pipelines.concepts import Concept
 from pipelines.database import run_sql
-from pipelines.errors import PaveError, listed, toml
+from pipelines.errors import PaveError, first_few, toml
 from pipelines.progress import console
 from pipelines.resources import sql_text
 from pipelines.sources.event_dates import decide_dates
@@ -167,12 +167,12 @@ def _mention_losses(variables: list[Variable], origin: str) -> None:
         )
     if diagnoses:
         console.print(
-            f"{origin}: {listed(diagnoses, 3)} count as known at their time. If they were coded after discharge, "
+            f"{origin}: {first_few(diagnoses, 3)} count as known at their time. If they were coded after discharge, "
             "give their available_time, or set billing = true for their file."
         )
     if wordy:
         console.print(
-            f"{origin}: left out the text values of {listed(wordy, 5)}. To keep a category, make it part of the "
+            f"{origin}: left out the text values of {first_few(wordy, 5)}. To keep a category, make it part of the "
             "variable's name. To keep '120/80', map its name to blood_pressure."
         )
     if billed:

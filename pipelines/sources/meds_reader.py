@@ -9,10 +9,10 @@ from duckdb import DuckDBPyConnection
 
 from pipelines.concepts import Concept
 from pipelines.database import run_sql
-from pipelines.errors import PaveError, listed
+from pipelines.errors import PaveError, first_few
 from pipelines.files import read_table
 from pipelines.progress import console
-from pipelines.sources.cells import LAB_FLAGS
+from pipelines.sources.cells import ends_a_reading
 from pipelines.sources.columns import Columns
 from pipelines.sources.event_names import BILLING, Namer
 from pipelines.sources.files import mention_unread
@@ -52,7 +52,7 @@ def load_meds(connection: DuckDBPyConnection, source: Meds, concepts: list[Conce
     shards, origin = source.shards(), str(source.path)
     mention_unread(source.root, shards)
     if unused := {name for shard in shards for name in header_of(shard, DATA).others.values()}:
-        console.print(f"{origin}: passed over the columns {listed(unused, 30)}.")
+        console.print(f"{origin}: passed over the columns {first_few(unused, 30)}.")
     stage_table(connection, "data", shards, DATA)
     _mark_roles(connection, source)
     run_sql(connection, "tables/meds_stays.sql", "tables/dated_ends.sql")
@@ -103,8 +103,7 @@ def _stage_other_codes(connection: DuckDBPyConnection, source: Meds, namer: Name
     connection.register("other_codes", pl.DataFrame({"code": codes, "code_unit": units}).to_arrow())
     query = "SELECT text_value FROM coded SEMI JOIN other_codes USING (code) WHERE numeric_value IS NULL"
     texts = text_values(connection, query, source.path)
-    endings = [rest for rest in texts["rest"].unique() if rest in LAB_FLAGS or is_unit(rest)]
-    texts = texts.filter(pl.col("rest").is_in(endings)).with_columns(
+    texts = texts.filter(ends_a_reading(texts["rest"])).with_columns(
         is_bare=~pl.col("is_bound") & (pl.col("rest") == "")
     )
     connection.register("coded_texts", texts.to_arrow())

@@ -43,7 +43,7 @@ class Physionet2012(Source):
             folder: f"set-{published[1]}" if (published := published_name(folder, SET_FOLDER)) else name
             for folder, name in telling_names(records).items()
         }
-        mention_unread(self.path, ())
+        mention_unread(self.path)
         load_2012(
             connection, records, [sites[r.folder].lower() for r in records], self._outcome_files(records)
         )

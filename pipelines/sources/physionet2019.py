@@ -34,7 +34,7 @@ class Physionet2019(Source):
         from pipelines.sources.physionet_reader import load_2019
 
         records = self._records()
-        mention_unread(self.path, ())
+        mention_unread(self.path)
         load_2019(connection, records, _hospitals(records), self.with_outcomes)
 
     def _records(self) -> list[Record]:

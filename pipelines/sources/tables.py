@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 
     from pipelines.concepts import Concept
 
+# The columns of the stays, of which each rule of death needs one.
+DEATH_COLUMNS = {"mortality": {"death_time"}, "hospital_mortality": {"death_time", "died_in_hospital"}}
 STAY_ID = ("stay_id", "icustay_id", "icu_stay_id", "encounter_id", "visit_id")
 
 
@@ -220,9 +222,9 @@ class Tables(MappedSource):
         """With any undecided one that stops a run, so that its arrival does not go unnoticed."""
         paths = [path for table in self.read_tables() for path in self.locate(table)]
         if undecided := self.undecided_files():
-            from pipelines.sources.tables_unused_files import doubt_about
+            from pipelines.sources.tables_unused_files import doubts_about
 
-            paths += (path for path in undecided if doubt_about(path, self))
+            paths += doubts_about(self, undecided)
         return list(dict.fromkeys(paths))
 
     def present_files(self) -> list[Path]:

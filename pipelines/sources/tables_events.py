@@ -1,12 +1,11 @@
 """A hospital's events, long or wide, as the view `long_events` that sources/long_events.py reads."""
 
 import re
-from dataclasses import replace
 
 from duckdb import DuckDBPyConnection
 
 from pipelines.concepts import Concept
-from pipelines.errors import PaveError, listed
+from pipelines.errors import PaveError, first_few
 from pipelines.progress import console
 from pipelines.sources.event_names import DIAGNOSIS_SHAPE, Namer, split_unit
 from pipelines.sources.staging import Staged
@@ -29,9 +28,7 @@ def stage_events(
         if layout.is_wide:
             staged = _stage_wide(connection, source, layout, name, concepts)
         else:
-            staged = replace(layout, columns=replace(layout.columns, filled=["variable"])).stage(
-                connection, name
-            )
+            staged = layout.stage(connection, name, filled=["variable"])
         staged.refuse(connection, layout.clock_faults())
         check_stay_ids(connection, staged)
         rows = f"melted_{name}" if layout.is_wide else staged.table
@@ -67,7 +64,7 @@ def _stage_wide(
     )
     if not variables or (not is_sure and len(variables) < FEWEST_UNKNOWN_VARIABLES):
         raise PaveError(
-            f"{layout.path} has no column variable or value, only {listed(layout.samples) or 'times'}. Under "
+            f"{layout.path} has no column variable or value, only {first_few(layout.samples) or 'times'}. Under "
             '[[source.events]], name them, as in columns = { variable = "Test", value = "Result" }, or set '
             "wide = true if each variable has a column of its own."
         )
@@ -89,7 +86,7 @@ def _stage_wide(
 
 
 def check_stay_ids(connection: DuckDBPyConnection, staged: Staged) -> None:
-    table, origin = staged.table, listed(staged.paths, 3)
+    table, origin = staged.table, first_few(staged.paths, 3)
     [(rows, strays, first_respelled)] = connection.sql(f"""
         WITH strays AS (
             SELECT stay_id, count(*) AS rows, min({table}.rowid) + 1 AS data_row

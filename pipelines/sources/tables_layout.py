@@ -8,7 +8,7 @@ from pathlib import Path
 import polars as pl
 from duckdb import DuckDBPyConnection
 
-from pipelines.errors import PaveError, listed
+from pipelines.errors import PaveError, first_few
 from pipelines.sources.cells import NULL_VALUES, Kind
 from pipelines.sources.columns import Columns
 from pipelines.sources.files import ending
@@ -51,6 +51,7 @@ class Layout:
         name: str,
         more: Mapping[str, str] | None = None,
         readings: Collection[str] = (),
+        filled: Collection[str] = (),
         key: str | None = None,
     ) -> Staged:
         """With `more` columns, each under a name of ours: text, unless it is among the `readings`."""
@@ -61,6 +62,7 @@ class Layout:
             kinds={**self.columns.kinds, **kinds},
             aliases={**self.columns.aliases, **{ours: [theirs] for ours, theirs in more.items()}},
             optional=[*self.columns.optional, *more],
+            filled=filled,
         )
         with self.table.spelling().in_force():
             return stage_table(connection, name, self.headers, columns, key)
@@ -136,7 +138,7 @@ def _layout(source: Tables, table: Table, required: Collection[str], spare: Coll
     for path, other in others:
         if differing := header.written.keys() ^ other.written.keys():
             raise PaveError(
-                f"{first} and {path} are parts of one table, but only one of them has {listed(differing)}. "
+                f"{first} and {path} are parts of one table, but only one of them has {first_few(differing)}. "
                 f"Export them alike, or name each under {table.heading}."
             )
     users, unclaimed = source.tables_by_file(), {}

@@ -2,11 +2,10 @@
 
 import re
 import unicodedata
-from dataclasses import replace
 
 from duckdb import DuckDBPyConnection
 
-from pipelines.errors import PaveError, listed, toml
+from pipelines.errors import PaveError, first_few, toml
 from pipelines.progress import console
 from pipelines.sources.recorded import record_outcomes
 from pipelines.sources.staging import Staged
@@ -27,8 +26,7 @@ def load_outcomes(connection: DuckDBPyConnection, source: Tables, name: str, lay
         )
     if not has & {"onset", "outcome", "task"}:
         raise PaveError(f"{path} has no column outcome. Give its name under [source.outcomes] columns.")
-    filled = replace(layout, columns=replace(layout.columns, filled=["stay_id", "task"]))
-    staged = filled.stage(connection, f"outcomes_{name}")
+    staged = layout.stage(connection, f"outcomes_{name}", filled=["stay_id", "task"])
     if not staged.ends[-1]:
         raise PaveError(f"{path} has no rows.")
     if "task" in has:
@@ -88,17 +86,17 @@ def _keep_rows_of(connection: DuckDBPyConnection, source: Tables, name: str, sta
     own, path = texts_of[name], staged.paths[0]
     if not own:
         raise PaveError(
-            f"{path} has no rows for {name}, only for {listed(found)}. Under {TASKS_HEADING}, say which is meant, "
+            f"{path} has no rows for {name}, only for {first_few(found)}. Under {TASKS_HEADING}, say which is meant, "
             f"as in {name} = {{ named = {toml(found[0])} }}."
         )
     if len(set(map(plain_name, own))) > 1:
         raise PaveError(
-            f"{path}: {name} could stand for any of {listed(own)}. Under {TASKS_HEADING}, give each a task of "
+            f"{path}: {name} could stand for any of {first_few(own)}. Under {TASKS_HEADING}, give each a task of "
             f"its own, as in {name} = {{ named = {toml(own[0])} }}."
         )
     if name == next(iter(texts_of)) and (spare := set(found).difference(*texts_of.values())):
         console.print(
-            f"{path}: passed over the rows of {listed(spare)}, which {TASKS_HEADING} does not name."
+            f"{path}: passed over the rows of {first_few(spare)}, which {TASKS_HEADING} does not name."
         )
     connection.execute(f"DELETE FROM {staged.table} WHERE task NOT IN (SELECT unnest(?::VARCHAR[]))", [own])
 

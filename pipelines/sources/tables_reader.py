@@ -2,16 +2,15 @@
 
 import re
 from collections import Counter
-from dataclasses import replace
 
 from duckdb import DuckDBPyConnection
 
 from pipelines.concepts import Concept
 from pipelines.database import run_sql
-from pipelines.errors import PaveError, listed
+from pipelines.errors import PaveError, first_few
 from pipelines.progress import console
 from pipelines.sources.long_events import load_events
-from pipelines.sources.tables import Tables
+from pipelines.sources.tables import DEATH_COLUMNS, Tables
 from pipelines.sources.tables_events import stage_events
 from pipelines.sources.tables_layout import Layout, layout_of
 from pipelines.sources.tables_outcomes import load_outcomes
@@ -25,7 +24,7 @@ RESERVED = (
     "label",
     "outcome",
     "onset",
-    "latest",
+    "onset_latest",
     "fold",
     "row",
     "patient",
@@ -43,7 +42,7 @@ def load_tables(connection: DuckDBPyConnection, source: Tables, concepts: list[C
     require_decisions(source, layouts)
     for layout in (layout for layout in layouts if len(layout.headers) > 1):
         console.print(
-            f"{layout.table.heading}: read {listed((path.name for path in layout.headers), 5)} as one table."
+            f"{layout.table.heading}: read {first_few((path.name for path in layout.headers), 5)} as one table."
         )
     events = others[: len(source.events)]
     load_stays(connection, source, stays)
@@ -52,7 +51,7 @@ def load_tables(connection: DuckDBPyConnection, source: Tables, concepts: list[C
     for name, layout in zip(source.recorded_tasks(), others[len(events) :], strict=False):
         load_outcomes(connection, source, name, layout)
     load_events(
-        connection, source, concepts, listed((path for layout in events for path in layout.headers), 3)
+        connection, source, concepts, first_few((path for layout in events for path in layout.headers), 3)
     )
     connection.execute("CREATE TEMP VIEW measurements AS FROM long_measurements")
 
@@ -66,14 +65,12 @@ def load_stays(connection: DuckDBPyConnection, source: Tables, layout: Layout) -
             f"{path} has no column age or birth_date. Give its name under [source.stays] columns."
         )
     for name, task in source.outcomes.tasks.items() if source.with_outcomes else ():
-        needs = {"mortality": {"death_time"}, "hospital_mortality": {"death_time", "died_in_hospital"}}
-        if task.rule in needs and not has & needs[task.rule]:
-            raise PaveError(
-                f"{path} has no column {' or '.join(sorted(needs[task.rule]))}, which {name} needs."
-            )
+        if (needs := DEATH_COLUMNS.get(task.rule)) and not has & needs:
+            raise PaveError(f"{path} has no column {' or '.join(sorted(needs))}, which {name} needs.")
     extra = _extra_columns(connection, source, layout)
-    layout = replace(layout, columns=replace(layout.columns, filled=["stay_id", "subject_id", "intime"]))
-    staged = layout.stage(connection, "stays", extra, key="stay_id")
+    staged = layout.stage(
+        connection, "stays", extra, filled=["stay_id", "subject_id", "intime"], key="stay_id"
+    )
     if not staged.ends[-1]:
         raise PaveError(f"{path} has no rows.")
     [(has_calendar,)] = connection.sql("SELECT bool_or(intime.is_elapsed IS false) FROM raw_stays").fetchall()

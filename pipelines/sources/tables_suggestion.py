@@ -11,20 +11,20 @@ from duckdb import DuckDBPyConnection
 
 from pipelines.concepts import load_concepts
 from pipelines.database import connect_in_memory, run_sql
-from pipelines.errors import PaveError, listed
+from pipelines.errors import PaveError, first_few
 from pipelines.resources import sql_text
 from pipelines.sources.base import Suggestion
 from pipelines.sources.columns import Columns
 from pipelines.sources.files import TABLE_ENDINGS, files_under, not_found
 from pipelines.sources.staging import blocks_of, header_of
-from pipelines.sources.tables import Events, OutcomeTable, Stays, Table, Tables
+from pipelines.sources.tables import DEATH_COLUMNS, Events, OutcomeTable, Stays, Table, Tables
 from pipelines.sources.tables_events import stage_events
 from pipelines.sources.tables_layout import layout_of
 from pipelines.sources.tables_outcomes import load_outcomes, task_name
 from pipelines.sources.tables_reader import end_stays, load_stays
 from pipelines.sources.tables_template import settings_text
 from pipelines.sources.tables_unused_columns import unused_columns
-from pipelines.sources.tables_unused_files import PART, doubt_about, question
+from pipelines.sources.tables_unused_files import PART, doubts_about, question
 from pipelines.sources.text_layout import plain_name
 
 MAX_TASKS = 50
@@ -92,9 +92,10 @@ class _Draft:
             self.map_likely_columns("outcomes")
             tasks |= self.recorded_tasks(connection)
         has = layout_of(self.source, self.source.stays).has
-        rules = {"mortality": {"death_time"}, "hospital_mortality": {"death_time", "died_in_hospital"}}
         tasks |= {
-            rule: {"rule": rule} for rule, needs in rules.items() if needs & has.keys() and rule not in tasks
+            rule: {"rule": rule}
+            for rule, needs in DEATH_COLUMNS.items()
+            if needs & has.keys() and rule not in tasks
         }
 
     def recorded_tasks(self, connection: DuckDBPyConnection) -> dict[str, dict[str, Any]]:
@@ -143,17 +144,21 @@ class _Draft:
             self.problems += [each.question() for each in unused if each.role]
             self.settings[name] |= {"ignore": ignored} if ignored else {}
             if ignored:
-                self.notes.append(f"{layout.path}: the columns {listed(ignored, 30)} are listed as ignored.")
+                self.notes.append(
+                    f"{layout.path}: the columns {first_few(ignored, 30)} are listed as ignored."
+                )
         source, ignored = self.source, []
-        for path in source.undecided_files():
-            doubt = doubt_about(path, source) or ""
+        undecided = source.undecided_files()
+        doubts = doubts_about(source, undecided)
+        for path in undecided:
+            doubt = doubts.get(path, "")
             if doubt.startswith(PART.format("")):
                 self.problems.append(question(path, doubt, source))
             else:
                 ignored.append(path.relative_to(source.path).as_posix())
         if ignored:
             self.settings["ignore"] = ignored
-            self.notes.append(f"{source.path}: the files {listed(ignored, 30)} are listed as ignored.")
+            self.notes.append(f"{source.path}: the files {first_few(ignored, 30)} are listed as ignored.")
 
 
 def _has(path: Path, kind: type[Table], one_of: set[str]) -> bool:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from pipelines.errors import PaveError, listed, toml
+from pipelines.errors import PaveError, first_few, toml
 from pipelines.progress import console
 from pipelines.sources.tables import Events, OutcomeTable, Stays, Tables
 from pipelines.sources.tables_layout import Layout
@@ -82,7 +82,7 @@ def require_decisions(source: Tables, layouts: list[Layout]) -> None:
         raise PaveError("\n".join(list(questions)[:10]))
     for path in dict.fromkeys(column.layout.path for column in unused if column.name):
         names = {column.name for column in unused if column.layout.path == path and column.name}
-        console.print(f"{path}: passed over the columns {listed(names, 30)}.")
+        console.print(f"{path}: passed over the columns {first_few(names, 30)}.")
 
 
 def _judge(source: Tables, layout: Layout, stays: Layout, name: str, cells: pl.Series) -> Unused:

@@ -1,17 +1,18 @@
 """The table-like files that a `tables` source does not read, and whether passing over one could change the result."""
 
 import re
+from collections.abc import Iterable
 from functools import lru_cache
 from itertools import islice, zip_longest
 from pathlib import Path
 
 import polars as pl
 
-from pipelines.errors import PaveError, listed, toml
+from pipelines.errors import PaveError, first_few, toml
 from pipelines.progress import console
 from pipelines.sources.columns import Columns
 from pipelines.sources.excel import sheets_of
-from pipelines.sources.files import ending, stem
+from pipelines.sources.files import ending, mention, stem
 from pipelines.sources.parquet import parquet_names
 from pipelines.sources.staging import blocks_of
 from pipelines.sources.tables import STAY_ID, Tables
@@ -23,22 +24,23 @@ OUR_SCORES = {"stayid", "predictiontime", "events", "note"}
 PART = "it looks like another part of {}"
 
 
-def doubt_about(path: Path, source: Tables) -> str | None:
-    """Why the file could change the result."""
+def doubts_about(source: Tables, paths: Iterable[Path]) -> dict[Path, str]:
+    """Those of these undecided files that could change the result, each with why."""
+    by_file = source.tables_by_file()
+    first_files = {id(table): path for path, tables in reversed(by_file.items()) for table in tables}
+    mapped = (table.columns.get("stay_id", "") for tables in by_file.values() for table in tables)
+    ids = set(map(plain_name, (*STAY_ID, *mapped))) - {""}
+    return {path: doubt for path in paths if (doubt := _doubt_about(path, first_files.values(), ids))}
+
+
+def _doubt_about(path: Path, read: Iterable[Path], ids: set[str]) -> str | None:
+    """`read` has a file of each table, and `ids` the names that a stay's id can have."""
     rows = _first_rows(path)
     headers = _possible_headers(rows)
     if any(header >= OUR_SCORES for header in headers):
         return None
-    first_files = {
-        id(table): (other, table)
-        for other, tables in reversed(source.tables_by_file().items())
-        for table in tables
-    }
-    ids = set(
-        map(plain_name, (*STAY_ID, *(table.columns.get("stay_id", "") for _, table in first_files.values())))
-    ) - {""}
     keyed = [header for header in headers if header & ids]
-    for other, _ in first_files.values():
+    for other in read:
         has_its_name = re.match(rf"{re.escape(stem(other))}(\b|_)", stem(path))
         if any(header in keyed for header in _possible_headers(_first_rows(other))) or (
             has_its_name and not rows
@@ -72,19 +74,16 @@ def question(path: Path, doubt: str, source: Tables) -> str:
 def require_file_decisions(source: Tables) -> None:
     undecided = source.undecided_files()
     if questions := [
-        question(path, doubt, source) for path in undecided if (doubt := doubt_about(path, source))
+        question(path, doubt, source) for path, doubt in doubts_about(source, undecided).items()
     ]:
         raise PaveError("\n".join(questions[:10]))
-    if undecided:
-        console.print(
-            f"Not read in {source.path}: {listed((path.relative_to(source.path) for path in undecided), 30)}."
-        )
+    mention(source.path, undecided)
     for path, tables in source.tables_by_file().items():
         if source.with_outcomes and tables == [source.outcomes]:
             console.print(f"Not read: {path}, since [source.outcomes.tasks] names no task of it.")
         named = {table.sheet for table in tables} - {None}
         if named and ending(path) == ".xlsx" and (unread := sheets_of(path).keys() - named):
-            console.print(f"{path}: passed over the sheets {listed(unread)}.")
+            console.print(f"{path}: passed over the sheets {first_few(unread)}.")
 
 
 def _first_rows(path: Path) -> list[list[str]]:

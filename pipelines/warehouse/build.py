@@ -7,7 +7,7 @@ from duckdb import DuckDBPyConnection
 
 from pipelines.concepts import Concept
 from pipelines.database import connect, run_sql
-from pipelines.errors import PaveError, listed
+from pipelines.errors import PaveError, first_few
 from pipelines.progress import console, progress_bar
 from pipelines.resources import sql_text
 from pipelines.sources.base import Source
@@ -52,7 +52,7 @@ def _note_what_is_lacking(connection: DuckDBPyConnection, source: Source, concep
         console.print(reason)
     if not source.learnt and (codes := strange_genders(connection)):
         console.print(
-            f"{source.path} gives gender as {listed(codes)}. Matching uses those codes, but models and the report "
+            f"{source.path} gives gender as {first_few(codes)}. Matching uses those codes, but models and the report "
             "know only F and M, or female and male."
         )
     read = {name for (name,) in connection.sql("SELECT DISTINCT variable FROM quality").fetchall()}
@@ -61,7 +61,7 @@ def _note_what_is_lacking(connection: DuckDBPyConnection, source: Source, concep
     ):
         origin = next(concept.origin for concept in concepts if concept.origin)
         raise PaveError(
-            f"{origin}: no row in {source.path} matches {listed(unmatched)}. Correct or remove it."
+            f"{origin}: no row in {source.path} matches {first_few(unmatched)}. Correct or remove it."
         )
 
 

@@ -22,13 +22,13 @@ class Landmark(Sampler):
             label &= (onset <= landmark + timedelta(hours=key.horizon)).fill_null(False)
         samples = (
             self.stays.join(
-                self.labels.select("stay_id", "outcome", "onset", latest=LATEST_ONSET), on="stay_id"
+                self.labels.select("stay_id", "outcome", "onset", onset_latest=LATEST_ONSET), on="stay_id"
             )
             .sort("subject_id", "intime", "stay_id")
             .with_columns(label=label.cast(pl.Int32), index_time=landmark, prediction_time=landmark)
         )
         # Only a task that has no onsets at all can do without one: a death leaves no stay at risk anyway.
-        later_onset = (pl.col("latest") > landmark).fill_null(not task.timed)
+        later_onset = (pl.col("onset_latest") > landmark).fill_null(not task.timed)
         rules = {
             f"Alive and in the ICU at {key.hours} h": landmark <= LAST_MOMENT,
             f"Known to be free of the outcome at {key.hours} h": ~pl.col("outcome") | later_onset,
